@@ -1,0 +1,200 @@
+//! Dumps and PTX to one [`Program`] of functions, blocks and instructions.
+//!
+//! Functions, blocks and instructions each lie in one table, in ascending order of PC, so a
+//! function's blocks and a block's instructions are spans of IDs. Blocks are cut as the simulator
+//! cuts them. The virtual exit is no block: a block that leaves its function has `exits` set.
+
+mod draft;
+mod dump;
+mod error;
+mod operation;
+mod ptx;
+mod sources;
+mod statements;
+
+pub use dump::is_dump_line;
+pub use error::CfgError;
+pub use operation::{Operation, identifiers};
+pub use sources::{ProgramFile, load_order};
+
+use crate::units::{Pc, Span, id};
+use index_vec::IndexVec;
+use itertools::Itertools;
+use smallvec::SmallVec;
+
+id! {
+    /// A function of a [`Program`].
+    FunctionId
+}
+id! {
+    /// A basic block of a [`Program`].
+    BlockId
+}
+id! {
+    /// An instruction of a [`Program`].
+    InstructionId
+}
+
+/// The device code of one build of an application.
+#[derive(Debug, Default)]
+pub struct Program {
+    /// Kernels and device functions. Of a function defined twice, only the last definition.
+    pub functions: IndexVec<FunctionId, Function>,
+    /// The blocks of all functions.
+    pub blocks: IndexVec<BlockId, Block>,
+    /// The instructions of all blocks.
+    pub instructions: IndexVec<InstructionId, Instruction>,
+    /// Whether the fall-through side of a split may run first, as it could in GPGPU-Sim 3.x.
+    pub either_side_first: bool,
+    /// The files that the program was read from, for messages.
+    pub origin: String,
+}
+
+/// Whether the host can launch a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// A kernel.
+    Kernel,
+    /// A device function.
+    Device,
+    /// A dump does not say.
+    Unknown,
+}
+
+/// A kernel or a device function.
+#[derive(Debug)]
+pub struct Function {
+    /// The mangled name.
+    pub name: String,
+    /// Whether the host can launch it.
+    pub kind: FunctionKind,
+    /// Its blocks. The first is the entry.
+    pub blocks: Span<BlockId>,
+}
+
+/// A basic block.
+#[derive(Debug)]
+pub struct Block {
+    /// The function that holds it.
+    pub function: FunctionId,
+    /// Its instructions.
+    pub instructions: Span<InstructionId>,
+    /// The blocks that a thread can run next, ascending.
+    pub successors: SmallVec<[BlockId; 2]>,
+    /// Whether a thread can leave the function here.
+    pub exits: bool,
+}
+
+/// One instruction.
+#[derive(Debug)]
+pub struct Instruction {
+    /// Its address.
+    pub pc: Pc,
+    /// Its text on one line. A dump shows only the last line of an instruction that has several.
+    pub text: Box<str>,
+    /// What it calls, if it enters another function.
+    pub callee: Option<Callee>,
+    /// Where it comes from in the CUDA source: the line itself, then each call that inlined it.
+    pub source: Option<SourcePlace>,
+}
+
+/// A source line and the lines that inlined it, innermost first.
+pub type SourcePlace = std::sync::Arc<[SourceLine]>;
+
+/// A line of CUDA source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SourceLine {
+    /// The path that the compiler recorded.
+    pub file: std::sync::Arc<str>,
+    /// The line, from 1.
+    pub line: u32,
+}
+
+impl std::fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        write!(f, "{name}:{}", self.line)
+    }
+}
+
+/// The target of a call. A call into the runtime has none: it is an opaque instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// A function of this program.
+    Known(FunctionId),
+    /// A function that the input does not name or does not hold. Only a trace can tell.
+    Hidden,
+    /// Whatever a function pointer holds.
+    Indirect,
+}
+
+impl Instruction {
+    /// Its guard, opcode and operands.
+    pub fn operation(&self) -> Operation<'_> {
+        Operation::parse(&self.text)
+    }
+}
+
+impl Function {
+    /// The name as C++ writes it, with parameter types.
+    pub fn signature(&self) -> String {
+        self.demangle(cpp_demangle::DemangleOptions::new())
+    }
+
+    /// The name as C++ writes it, without parameter types.
+    pub fn plain_name(&self) -> String {
+        self.demangle(cpp_demangle::DemangleOptions::new().no_params().no_return_type())
+    }
+
+    fn demangle(&self, options: cpp_demangle::DemangleOptions) -> String {
+        // Without the prefix test, a C kernel named `f` would be read as the type `float`.
+        let symbol = cpp_demangle::Symbol::new(&self.name).ok().filter(|_| self.name.starts_with("_Z"));
+        symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| self.name.clone())
+    }
+
+    /// Whether `name` is this function's mangled name, signature or plain name.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.plain_name() == name || self.signature() == name
+    }
+}
+
+impl Program {
+    /// The PC of a block's first instruction.
+    pub fn block_pc(&self, block: BlockId) -> Pc {
+        self.instructions[self.blocks[block].instructions.start].pc
+    }
+
+    /// A block's last instruction.
+    pub fn terminator(&self, block: BlockId) -> &Instruction {
+        &self.instructions[self.blocks[block].instructions.last()]
+    }
+
+    /// The instruction at `pc`.
+    pub fn instruction_at(&self, pc: Pc) -> Option<InstructionId> {
+        self.instructions.binary_search_by_key(&pc, |instruction| instruction.pc).ok()
+    }
+
+    /// The block that holds an instruction.
+    pub fn block_of(&self, instruction: InstructionId) -> BlockId {
+        BlockId::new(self.blocks.raw.partition_point(|block| block.instructions.end <= instruction))
+    }
+
+    /// All instructions of a function.
+    pub fn instructions_of(&self, function: FunctionId) -> Span<InstructionId> {
+        let blocks = self.functions[function].blocks;
+        Span { start: self.blocks[blocks.start].instructions.start, end: self.blocks[blocks.last()].instructions.end }
+    }
+
+    /// The instructions of a block.
+    pub fn code(&self, block: BlockId) -> &[Instruction] {
+        let span = self.blocks[block].instructions;
+        &self.instructions.raw[span.start.index()..span.end.index()]
+    }
+
+    /// The source line that most of a block's instructions come from, or were inlined at.
+    pub fn source_of(&self, block: BlockId) -> Option<&SourceLine> {
+        let lines = self.code(block).iter().filter_map(|instruction| instruction.source.as_ref()?.last());
+        let counts = lines.sorted_unstable().dedup_with_count();
+        counts.min_by_key(|&(count, _)| std::cmp::Reverse(count)).map(|(_, line)| line)
+    }
+}
