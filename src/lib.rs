@@ -1,6 +1,7 @@
 //! Bounds the worst-case execution time of CUDA kernels by hybrid analysis: short segments are
 //! measured in GPGPU-Sim, and the program's structure says how they can combine.
 
+pub mod analysis;
 pub mod cfg;
 pub mod limits;
 pub mod units;

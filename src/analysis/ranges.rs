@@ -1,0 +1,256 @@
+//! The values that an integer register can hold, found by walking back from where it is read.
+//!
+//! Values are read as signed numbers of the instruction's width. The walk has a fixed amount of
+//! fuel, and what it cannot follow is the full range.
+
+use super::{Dataflow, Register, Structure};
+use crate::cfg::{BlockId, InstructionId, Operation};
+use crate::units::Span;
+use rustc_hash::FxHashSet;
+
+const FUEL: u32 = 400;
+const DEPTH: u32 = 10;
+const THREADS_IN_A_BLOCK: i128 = 1024;
+
+/// The integers from `low` to `high`, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Range {
+    pub low: i128,
+    pub high: i128,
+}
+
+impl Range {
+    pub const ANY: Self = Self::signed(64);
+    const EMPTY: Self = Self { low: i64::MAX as i128, high: i64::MIN as i128 };
+
+    pub const fn signed(bits: u32) -> Self {
+        Self { low: -(1 << (bits - 1)), high: (1 << (bits - 1)) - 1 }
+    }
+
+    pub fn exactly(value: i128) -> Self {
+        Self { low: value, high: value }
+    }
+
+    pub fn constant(self) -> Option<i128> {
+        (self.low == self.high).then_some(self.low)
+    }
+
+    pub fn negated(self) -> Self {
+        Self { low: -self.high, high: -self.low }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self { low: self.low + other.low, high: self.high + other.high }
+    }
+
+    pub fn within(self, other: Self) -> Self {
+        Self { low: self.low.max(other.low), high: self.high.min(other.high) }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        match (self.low > self.high, other.low > other.high) {
+            (true, _) => other,
+            (_, true) => self,
+            _ => Self { low: self.low.min(other.low), high: self.high.max(other.high) },
+        }
+    }
+}
+
+/// An integer type's width, and whether it is signed.
+#[derive(Clone, Copy)]
+pub struct IntegerType {
+    pub bits: u32,
+    pub signed: bool,
+}
+
+impl IntegerType {
+    /// The type of an instruction's sources, if all its types are integers of 32 or 64 bits.
+    pub fn of(operation: &Operation<'_>) -> Option<Self> {
+        let is_type = |modifier: &&str| modifier.ends_with(|c: char| c.is_ascii_digit()) || *modifier == "pred";
+        let parse = |name: &str| match name {
+            "s32" | "u32" | "b32" => Some(Self { bits: 32, signed: name == "s32" }),
+            "s64" | "u64" | "b64" => Some(Self { bits: 64, signed: name == "s64" }),
+            _ => None,
+        };
+        operation.modifiers().filter(is_type).try_fold(None, |_, name| parse(name).map(Some))?
+    }
+
+    /// A literal's value in this width.
+    pub fn literal(self, operand: &str) -> Option<i128> {
+        let (sign, digits) = operand.strip_prefix('-').map_or((1, operand), |digits| (-1, digits));
+        let digits = digits.trim_end_matches('U');
+        let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
+            Some(hex) => u64::from_str_radix(hex, 16),
+            None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
+        };
+        let spare = 128 - self.bits;
+        Some((sign * i128::from(magnitude.ok()?)) << spare >> spare)
+    }
+}
+
+/// A comparison of a left value with a right one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Relation {
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
+}
+
+impl Relation {
+    /// What a plain `setp` shows of its operands when its result is `holds`.
+    pub fn of(operation: &Operation<'_>, holds: bool) -> Option<Self> {
+        let plain = operation.opcode == "setp" && operation.guard.is_none() && operation.operands().len() == 3;
+        let (less, equal, greater) = match operation.modifiers().next().filter(|_| plain)? {
+            "lt" | "lo" => (true, false, false),
+            "le" | "ls" => (true, true, false),
+            "eq" => (false, true, false),
+            "ne" => (true, false, true),
+            "ge" | "hs" => (false, true, true),
+            "gt" | "hi" => (false, false, true),
+            _ => return None,
+        };
+        Some(Self { less: less == holds, equal: equal == holds, greater: greater == holds })
+    }
+
+    pub fn swapped(self) -> Self {
+        Self { less: self.greater, greater: self.less, ..self }
+    }
+}
+
+/// One bounded query about a function's registers.
+pub struct Ranges<'a> {
+    structure: &'a Structure,
+    flow: &'a Dataflow<'a>,
+    fuel: u32,
+}
+
+impl<'a> Ranges<'a> {
+    pub fn new(structure: &'a Structure, flow: &'a Dataflow<'a>) -> Self {
+        Self { structure, flow, fuel: FUEL }
+    }
+
+    /// A register's values as threads take any of `edges`.
+    pub fn on_edges(&mut self, register: Register, edges: &[(BlockId, BlockId)]) -> Range {
+        self.walk(register, edges.iter().map(|&(from, to)| (from, to, Range::ANY)).collect(), DEPTH)
+    }
+
+    /// The values of an operand of instruction `at`.
+    pub fn of_operand(&mut self, operand: &str, at: InstructionId) -> Range {
+        self.operand(operand, at, DEPTH)
+    }
+
+    fn operand(&mut self, operand: &str, at: InstructionId, depth: u32) -> Range {
+        let Some(kind) = IntegerType::of(&self.flow[at].operation) else { return Range::ANY };
+        let full = Range::signed(kind.bits);
+        if let Some(value) = kind.literal(operand) {
+            return Range::exactly(value);
+        }
+        if operand.starts_with("%tid.") || operand.starts_with("%ntid.") {
+            return Range { low: 0, high: THREADS_IN_A_BLOCK };
+        }
+        let Some(register) = self.flow.register(operand).filter(|_| depth > 0) else { return full };
+        let block = self.structure.program.block_of(at);
+        let before = Span { start: self.structure.program.blocks[block].instructions.start, end: at };
+        let range = match self.flow.last_write(register, before) {
+            Some(writer) => self.result(writer, depth - 1),
+            None => self.walk(register, self.edges_into(block, Range::ANY), depth - 1),
+        };
+        Some(range.within(full)).filter(|range| range.low <= range.high).unwrap_or(full)
+    }
+
+    fn edges_into(&self, block: BlockId, known: Range) -> Vec<(BlockId, BlockId, Range)> {
+        self.structure.predecessors[block].iter().map(|&from| (from, block, known)).collect()
+    }
+
+    /// Follows edges backwards to the writes of `register`, with what the branches on the way show.
+    fn walk(&mut self, register: Register, mut edges: Vec<(BlockId, BlockId, Range)>, depth: u32) -> Range {
+        let program = &self.structure.program;
+        let (mut found, mut seen) = (Range::EMPTY, FxHashSet::default());
+        if edges.is_empty() {
+            return Range::ANY;
+        }
+        while let Some((from, to, known)) = edges.pop() {
+            let known = known.within(self.shown_by_branch(register, from, to).unwrap_or(Range::ANY));
+            if !seen.insert((from, known)) {
+                continue;
+            }
+            self.fuel = self.fuel.saturating_sub(1);
+            // Near a register's only write, branches may narrow it. Further away the write decides.
+            let only_writer = match self.flow.writers[register][..] {
+                [writer] if seen.len() > 8 => Some(writer),
+                _ => None,
+            };
+            match self.flow.last_write(register, program.blocks[from].instructions).or(only_writer) {
+                Some(writer) => found = found.or(self.result(writer, depth).within(known)),
+                None if self.fuel == 0 || from == program.functions[self.flow.function].blocks.start => {
+                    found = found.or(known)
+                }
+                None => edges.extend(self.edges_into(from, known)),
+            }
+        }
+        found
+    }
+
+    /// What taking an edge shows of a register that the branch compared with a constant.
+    fn shown_by_branch(&self, register: Register, from: BlockId, to: BlockId) -> Option<Range> {
+        let block = &self.structure.program.blocks[from];
+        let branch = self.flow[block.instructions.last()].operation;
+        let (guard, taken_if) = branch.guard.filter(|_| branch.opcode == "bra" && block.successors.len() == 2)?;
+        let compare = self.flow.last_write(self.flow.register(guard)?, block.instructions)?;
+        let operation = self.flow[compare].operation;
+        let (relation, kind) = (Relation::of(&operation, taken_if == (to != from + 1))?, IntegerType::of(&operation)?);
+        let operands = operation.operands();
+        let unchanged = self.flow.last_write(register, Span { start: compare, end: block.instructions.end }).is_none();
+        let value = kind
+            .literal(operands[2])
+            .filter(|_| unchanged && operands[0] == guard && operands[1] == self.flow.names[register])?;
+        let gap = i128::from(!relation.equal);
+        match (relation.less, relation.greater) {
+            (false, false) => Some(Range::exactly(value)),
+            (true, false) if kind.signed => Some(Range { high: value - gap, ..Range::ANY }),
+            (true, false) if value >= 0 => Some(Range { low: 0, high: value - gap }),
+            (false, true) if kind.signed => Some(Range { low: value + gap, ..Range::ANY }),
+            _ => None,
+        }
+    }
+
+    fn result(&mut self, at: InstructionId, depth: u32) -> Range {
+        let operation = self.flow[at].operation;
+        let usable = operation.guard.is_none() && self.flow[at].writes.len() == 1 && self.fuel > 0;
+        let Some(kind) = IntegerType::of(&operation).filter(|_| usable) else { return Range::ANY };
+        self.fuel -= 1;
+        let (_, sources) = operation.destination_and_sources();
+        let mut source =
+            |index: usize| sources.get(index).map_or(Range::ANY, |operand| self.operand(operand, at, depth));
+        // An unsigned instruction agrees with the signed reading only on values that are not negative.
+        let readable = |range: Range| kind.signed || range.low >= 0;
+        let range = match operation.opcode {
+            "mov" => Some(source(0)),
+            "cvt" => Some(source(0)).filter(|&range| readable(range) && range == range.within(Range::signed(32))),
+            "neg" => Some(source(0).negated()),
+            "not" => Some(source(0).negated().plus(Range::exactly(-1))),
+            "add" => Some(source(0).plus(source(1))),
+            "sub" => Some(source(0).plus(source(1).negated())),
+            "selp" => Some(source(0).or(source(1))),
+            "and" | "min" | "max" | "rem" | "shr" | "shl" => combine(operation.opcode, source(0), source(1), readable),
+            _ => None,
+        };
+        range.filter(|&range| range == range.within(Range::signed(kind.bits))).unwrap_or(Range::ANY)
+    }
+}
+
+fn combine(opcode: &str, a: Range, b: Range, readable: impl Fn(Range) -> bool) -> Option<Range> {
+    let smallest_natural = [a, b].into_iter().filter(|range| range.low >= 0).map(|range| range.high).min();
+    let shift = b.constant().filter(|bits| (0..32).contains(bits));
+    match opcode {
+        "min" if readable(a) && readable(b) => Some(Range { low: a.low.min(b.low), high: a.high.min(b.high) }),
+        "max" if readable(a) && readable(b) => Some(Range { low: a.low.max(b.low), high: a.high.max(b.high) }),
+        "and" | "min" => Some(Range { low: 0, high: smallest_natural? }),
+        "rem" if b.low > 0 => {
+            Some(Range { low: if a.low < 0 && readable(a) { 1 - b.high } else { 0 }, high: b.high - 1 })
+        }
+        "shr" if readable(a) => Some(Range { low: a.low >> shift?, high: a.high >> shift? }),
+        "shl" => Some(Range { low: a.low << shift?, high: a.high << shift? }),
+        _ => None,
+    }
+}

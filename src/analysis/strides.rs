@@ -1,0 +1,80 @@
+//! How far apart the addresses of neighbouring lanes lie, which decides how many memory
+//! transactions an access needs.
+
+use super::ranges::IntegerType;
+use super::{Dataflow, Register};
+use crate::cfg::{InstructionId, identifiers};
+use itertools::Itertools;
+
+const FUEL: u32 = 200;
+
+/// The bytes between the addresses that neighbouring lanes give a memory instruction. `None` if
+/// that depends on data, or cannot be followed.
+pub fn lane_stride(flow: &Dataflow<'_>, at: InstructionId) -> Option<u64> {
+    let address = flow[at].operation.operands().into_iter().find(|operand| operand.starts_with('['))?;
+    let mut walk = Walk { flow, open: Vec::new(), fuel: FUEL };
+    let stride = identifiers(address).next().map_or(Some(Stride::Of(0)), |base| walk.operand(base))?;
+    Some(stride.or_zero().unsigned_abs())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stride {
+    Of(i64),
+    /// That of a register which is being worked out: a loop moves it on by a uniform amount.
+    Unchanged,
+}
+
+impl Stride {
+    fn or_zero(self) -> i64 {
+        if let Self::Of(stride) = self { stride } else { 0 }
+    }
+}
+
+struct Walk<'a> {
+    flow: &'a Dataflow<'a>,
+    open: Vec<Register>,
+    fuel: u32,
+}
+
+impl Walk<'_> {
+    fn operand(&mut self, operand: &str) -> Option<Stride> {
+        self.fuel = self.fuel.checked_sub(1)?;
+        let Some(register) = self.flow.register(operand).filter(|&register| !self.flow.writers[register].is_empty())
+        else {
+            return Some(Stride::Of(matches!(operand, "%tid.x" | "%laneid").into()));
+        };
+        if self.open.contains(&register) {
+            return Some(Stride::Unchanged);
+        }
+        self.open.push(register);
+        let strides: Option<Vec<_>> = self.flow.writers[register].iter().map(|&writer| self.result(writer)).collect();
+        self.open.pop();
+        let known = strides?.into_iter().filter(|&stride| stride != Stride::Unchanged).dedup().at_most_one();
+        Some(known.ok()?.unwrap_or(Stride::Unchanged))
+    }
+
+    fn result(&mut self, at: InstructionId) -> Option<Stride> {
+        let operation = self.flow[at].operation;
+        if operation.opcode == "ld" {
+            return operation.has("param").then_some(Stride::Of(0));
+        }
+        let sources = operation.destination_and_sources().1;
+        let strides: Vec<Stride> = sources.iter().map(|source| self.operand(source)).collect::<Option<_>>()?;
+        let literal = |index: usize| i64::try_from(IntegerType::of(&operation)?.literal(sources.get(index)?)?).ok();
+        let times = |a: i64| if a == 0 { Some(0) } else { a.checked_mul(literal(1)?) };
+        use Stride::{Of, Unchanged};
+        Some(match (operation.opcode, &strides[..]) {
+            (_, all) if all.iter().all(|&stride| stride == Of(0)) && !operation.has("global") => Of(0),
+            ("mov" | "cvt" | "cvta", &[only]) | ("add" | "sub", &[only, Of(0)]) | ("add", &[Of(0), only]) => only,
+            ("add", &[Of(a), Of(b)]) => Of(a.checked_add(b)?),
+            ("sub", &[Of(a), Of(b)]) => Of(a.checked_sub(b)?),
+            ("mul", &[Of(a), Of(0)]) if !operation.has("hi") => Of(times(a)?),
+            ("mad", &[Of(0), Of(0), Unchanged]) => Unchanged,
+            ("mad", &[Of(a), Of(0), Of(c)]) => Of(times(a)?.checked_add(c)?),
+            ("shl", &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal(1)?.try_into().ok()?)?)?),
+            // Masking or shifting down brings neighbouring lanes no further apart, a wrap aside.
+            ("and" | "or" | "xor" | "shr" | "min" | "max", &[only, Of(0)]) => only,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,179 @@
+//! Trip counts that follow from the code.
+//!
+//! A proof needs an exit test that every iteration passes, which compares a counter that moves by
+//! a constant step with a value that the loop does not change. The ranges of the counter's first
+//! value and of that limit then bound the iterations. This covers constant trip counts, and the
+//! remainder loops that unrolling leaves, whose counters start from `n & 3`.
+
+use super::ranges::{IntegerType, Range, Ranges, Relation};
+use super::{Dataflow, LoopId, Register, Structure};
+use crate::cfg::{BlockId, InstructionId};
+
+/// A limit above this comes from the width of a type, not from the program.
+const MEANINGFUL: i128 = 1 << 28;
+/// How many copies and additions are followed from a comparison to its counter.
+const CHAIN: usize = 16;
+
+/// How often one thread can run a loop's header for each entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Proof {
+    /// The limit.
+    pub max: u64,
+    /// Whether the counter runs between constants, and not merely within ranges.
+    pub constant: bool,
+}
+
+/// The lowest limit that any exit test of the loop proves.
+pub fn prove_trips(structure: &Structure, flow: &Dataflow<'_>, id: LoopId) -> Option<Proof> {
+    let (program, own) = (&structure.program, &structure.loops.all[id]);
+    if own.irreducible || !flow.complete {
+        return None;
+    }
+    let latches =
+        structure.predecessors[own.header].iter().copied().filter(|&block| structure.loops.contains(id, block));
+    let prover = Prover { structure, flow, id, latches: latches.collect() };
+    let proof = |&block: &BlockId| {
+        let last = program.blocks[block].instructions.last();
+        let operation = flow[last].operation;
+        let (guard, taken_if) = operation.guard.filter(|_| operation.opcode == "bra" || operation.leaves())?;
+        let falls_out =
+            block + 1 == program.functions[flow.function].blocks.end || !structure.loops.contains(id, block + 1);
+        prover.while_predicate(flow.register(guard)?, taken_if == falls_out, last, own.exits.len() == 1, 4)
+    };
+    own.exits.iter().filter(|&&block| prover.runs_once_each_iteration(block)).filter_map(proof).min()
+}
+
+struct Prover<'a> {
+    structure: &'a Structure,
+    flow: &'a Dataflow<'a>,
+    id: LoopId,
+    latches: Vec<BlockId>,
+}
+
+impl Prover<'_> {
+    fn runs_once_each_iteration(&self, block: BlockId) -> bool {
+        self.structure.loops.innermost(block) == Some(self.id)
+            && self.latches.iter().all(|&latch| self.structure.dominators.dominates(block, latch))
+    }
+
+    fn writers(&self, register: Register) -> impl Iterator<Item = InstructionId> {
+        let inside =
+            |&writer: &InstructionId| self.structure.loops.contains(self.id, self.structure.program.block_of(writer));
+        self.flow.writers[register].iter().copied().filter(inside)
+    }
+
+    /// The loop's only write of a register, if each iteration makes it exactly once.
+    fn only_writer(&self, register: Register) -> Option<InstructionId> {
+        let writer = itertools::Itertools::exactly_one(self.writers(register)).ok()?;
+        let plain = self.flow[writer].operation.guard.is_none() && self.flow[writer].writes.len() == 1;
+        (plain && self.runs_once_each_iteration(self.structure.program.block_of(writer))).then_some(writer)
+    }
+
+    /// The order of two instructions that each iteration runs once.
+    fn precedes(&self, first: InstructionId, second: InstructionId) -> bool {
+        let (a, b) = (self.structure.program.block_of(first), self.structure.program.block_of(second));
+        if a == b { first < second } else { self.structure.dominators.dominates(a, b) }
+    }
+
+    /// The limit, given that the loop goes on only while `predicate` is `holds` at instruction `at`.
+    fn while_predicate(
+        &self,
+        predicate: Register,
+        holds: bool,
+        at: InstructionId,
+        only_exit: bool,
+        depth: u32,
+    ) -> Option<Proof> {
+        let writer = self.only_writer(predicate).filter(|&writer| self.precedes(writer, at) && depth > 0)?;
+        let operation = self.flow[writer].operation;
+        let (_, sources) = operation.destination_and_sources();
+        let part = |operand: &str, holds, only_exit| {
+            self.while_predicate(self.flow.register(operand)?, holds, writer, only_exit, depth - 1)
+        };
+        match (operation.opcode, holds) {
+            ("not", _) => part(sources.first()?, !holds, only_exit),
+            ("and", true) | ("or", false) => sources.iter().filter_map(|operand| part(operand, holds, false)).min(),
+            _ => {
+                let relation = Relation::of(&operation, holds)?;
+                let test = |counter, limit, relation| self.while_compared(writer, counter, limit, relation, only_exit);
+                test(sources[0], sources[1], relation).or_else(|| test(sources[1], sources[0], relation.swapped()))
+            }
+        }
+    }
+
+    /// The value that instruction `at` reads from a register, as some register's value at the
+    /// start of the iteration plus a constant.
+    fn since_header(&self, mut register: Register, mut at: InstructionId) -> Option<(Register, i128)> {
+        let mut offset = 0;
+        for _ in 0..CHAIN {
+            let writer = self.only_writer(register)?;
+            if !self.precedes(writer, at) {
+                return Some((register, offset));
+            }
+            let (source, added) = self.addition(writer)?;
+            (register, at, offset) = (source, writer, offset + added);
+        }
+        None
+    }
+
+    /// An instruction as a register plus a constant.
+    fn addition(&self, at: InstructionId) -> Option<(Register, i128)> {
+        let operation = self.flow[at].operation;
+        let kind = IntegerType::of(&operation)?;
+        let (source, added) = match (operation.opcode, &operation.destination_and_sources().1[..]) {
+            ("mov", [source]) => (*source, 0),
+            ("add", [source, added]) => (*source, kind.literal(added)?),
+            ("sub", [source, taken]) => (*source, -kind.literal(taken)?),
+            _ => return None,
+        };
+        Some((self.flow.register(source)?, added))
+    }
+
+    fn while_compared(
+        &self,
+        at: InstructionId,
+        counter: &str,
+        limit: &str,
+        relation: Relation,
+        only_exit: bool,
+    ) -> Option<Proof> {
+        let kind = IntegerType::of(&self.flow[at].operation)?;
+        let (counter, offset) = self.since_header(self.flow.register(counter)?, at)?;
+        let update = self.only_writer(counter)?;
+        let (source, added) = self.addition(update)?;
+        let step = self.since_header(source, update).filter(|&(base, _)| base == counter)?.1 + added;
+        let (entries, full) = (&self.structure.loops.all[self.id].entries, Range::signed(kind.bits));
+        let mut ranges = Ranges::new(self.structure, self.flow);
+        let first = ranges.on_edges(counter, entries).within(full).plus(Range::exactly(offset));
+        let limit = match self.flow.register(limit) {
+            Some(register) if self.writers(register).next().is_some() => return None,
+            Some(register) => ranges.on_edges(register, entries).within(full),
+            None => ranges.of_operand(limit, at),
+        };
+        let constant = first.constant().is_some() && limit.constant().is_some();
+        let ordered = relation.less != relation.greater;
+        if step == 0 || first.low > first.high || limit.low > limit.high {
+            return None;
+        }
+        // Mirror a falling counter, so that it rises towards its limit.
+        let allowed = if kind.signed || !ordered { full } else { Range { low: 0, ..full } };
+        let (first, limit, allowed, relation) = match step > 0 {
+            true => (first, limit, allowed, relation),
+            false => (first.negated(), limit.negated(), allowed.negated(), relation.swapped()),
+        };
+        let (step, distance) = (step.abs(), limit.high - first.low);
+        let further = if ordered {
+            let last = limit.high - i128::from(!relation.equal);
+            let no_wrap =
+                first == first.within(allowed) && limit == limit.within(allowed) && last + step <= allowed.high;
+            (relation.less && no_wrap).then(|| ((last - first.low).div_euclid(step) + 1).max(0))?
+        } else {
+            // A counter that missed its limit would wrap. Where nothing else ends the loop, that is
+            // thousands of millions of iterations, and the compiler's guards rule it out.
+            let meets =
+                if constant { distance % step == 0 } else { only_exit || (step == 1 && first.high <= limit.low) };
+            (relation.less && meets && distance >= 0).then_some(distance / step)?
+        };
+        (further < MEANINGFUL).then_some(Proof { max: further as u64 + 1, constant })
+    }
+}

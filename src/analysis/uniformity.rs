@@ -1,0 +1,160 @@
+//! Which branches can split a warp.
+//!
+//! A register is uniform if all lanes that run together hold the same value in it. That is so for
+//! values computed from kernel parameters, block indices and constants alone, except where groups
+//! that took different paths rejoin: a register written on the way, and still needed there, varies
+//! (Coutinho et al., PACT 2011). Everything not proven uniform varies, `bra.uni` included.
+
+use super::divergence::outcomes;
+use super::{Dataflow, Register, Structure};
+use crate::cfg::{BlockId, InstructionId};
+use crate::units::Span;
+use index_vec::{IndexVec, index_vec};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The opcodes whose result depends on their operands alone.
+const PURE: [&str; 44] = [
+    "abs", "add", "and", "bfe", "bfi", "bfind", "brev", "clz", "cnot", "copysign", "cos", "cvt", "cvta", "div", "ex2",
+    "fma", "lg2", "lop3", "mad", "mad24", "max", "min", "mov", "mul", "mul24", "neg", "not", "or", "popc", "prmt",
+    "rcp", "rem", "rsqrt", "sad", "selp", "set", "setp", "shf", "shl", "shr", "sin", "sqrt", "sub", "xor",
+];
+
+/// The special registers that are the same for a whole thread block.
+const BLOCK_WIDE: [&str; 4] = ["%ctaid", "%nctaid", "%ntid", "%gridid"];
+
+/// The blocks of a function whose last instruction may send the lanes of a warp different ways.
+pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>, is_kernel: bool) -> FxHashSet<BlockId> {
+    let program = &structure.program;
+    let branches = program.functions[flow.function].blocks.iter();
+    let branches =
+        branches.filter(|&block| structure.dominators.is_reachable(block) && outcomes(program, block).count() > 1);
+    let branches: FxHashMap<InstructionId, BlockId> =
+        branches.map(|block| (program.blocks[block].instructions.last(), block)).collect();
+    let mut analysis = Uniformity {
+        structure,
+        flow,
+        undecided: deciding_registers(flow, branches.keys().copied()),
+        work: Vec::new(),
+        divergent: FxHashSet::default(),
+        visited: FxHashSet::default(),
+        live: FxHashMap::default(),
+    };
+    for register in flow.names.indices() {
+        if analysis.undecided[register] && (!flow.complete || varies_at_source(flow, register, is_kernel)) {
+            analysis.vary(register);
+        }
+    }
+    for (_, &block) in branches.iter().filter(|&(&last, _)| flow[last].reads.is_empty()) {
+        analysis.split(block);
+    }
+    while let Some(register) = analysis.work.pop() {
+        for reader in &flow.readers[register] {
+            flow[*reader].writes.iter().for_each(|&written| analysis.vary(written));
+            if let Some(&block) = branches.get(reader) {
+                analysis.split(block);
+            }
+        }
+    }
+    analysis.divergent
+}
+
+/// The registers that some branch depends on. No other needs an answer.
+fn deciding_registers(flow: &Dataflow<'_>, branches: impl Iterator<Item = InstructionId>) -> IndexVec<Register, bool> {
+    let mut deciding = index_vec![false; flow.names.len()];
+    let mut work: Vec<_> = branches.collect();
+    while let Some(instruction) = work.pop() {
+        for &register in &flow[instruction].reads {
+            if !std::mem::replace(&mut deciding[register], true) {
+                work.extend(&flow.writers[register]);
+            }
+        }
+    }
+    deciding
+}
+
+fn varies_at_source(flow: &Dataflow<'_>, register: Register, is_kernel: bool) -> bool {
+    let name = flow.names[register];
+    if flow.writers[register].is_empty() {
+        // A symbol's address is uniform. In a device function the name may be a parameter, and a
+        // name that is stored to as a parameter is a call's argument.
+        let is_argument = || {
+            flow.readers[register]
+                .iter()
+                .any(|&reader| flow[reader].operation.opcode == "st" && flow[reader].operation.has("param"))
+        };
+        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !is_kernel || is_argument());
+    }
+    flow.writers[register].iter().any(|&writer| {
+        let (operation, reads) = (flow[writer].operation, &flow[writer].reads);
+        // A dump hides the call that writes `retval0`.
+        let reads_kernel_parameter =
+            is_kernel && operation.has("param") && !reads.iter().any(|&read| flow.names[read].starts_with("retval"));
+        let is_fixed_load = operation.opcode == "ld" && (reads_kernel_parameter || operation.has("const"));
+        // Each thread has local memory of its own, at an address of its own.
+        !(is_fixed_load || PURE.contains(&operation.opcode)) || operation.has("local")
+    })
+}
+
+struct Uniformity<'a> {
+    structure: &'a Structure,
+    flow: &'a Dataflow<'a>,
+    /// Registers that decide a branch and are not yet known to vary.
+    undecided: IndexVec<Register, bool>,
+    work: Vec<Register>,
+    divergent: FxHashSet<BlockId>,
+    /// Pairs of a place where lanes rejoin and a block that they may run apart on the way to it.
+    visited: FxHashSet<(BlockId, BlockId)>,
+    live: FxHashMap<Register, FxHashSet<BlockId>>,
+}
+
+impl Uniformity<'_> {
+    fn vary(&mut self, register: Register) {
+        if std::mem::take(&mut self.undecided[register]) {
+            self.work.push(register);
+        }
+    }
+
+    fn split(&mut self, branch: BlockId) {
+        let (structure, flow) = (self.structure, self.flow);
+        let Some(rejoin) = self.divergent.insert(branch).then(|| structure.dominators.ipdom(branch)).flatten() else {
+            return;
+        };
+        let mut stack = structure.program.blocks[branch].successors.to_vec();
+        while let Some(block) = stack.pop() {
+            if block == rejoin || !self.visited.insert((rejoin, block)) {
+                continue;
+            }
+            stack.extend(&structure.program.blocks[block].successors);
+            for &register in structure.program.blocks[block].instructions.iter().flat_map(|id| &flow[id].writes) {
+                if self.undecided[register]
+                    && self.live.entry(register).or_insert_with(|| live_in(structure, flow, register)).contains(&rejoin)
+                {
+                    self.vary(register);
+                }
+            }
+        }
+    }
+}
+
+/// The blocks at whose start a register's value may still be read.
+fn live_in(structure: &Structure, flow: &Dataflow<'_>, register: Register) -> FxHashSet<BlockId> {
+    let program = &structure.program;
+    let overwritten =
+        |span| flow.last_write(register, span).is_some_and(|writer| flow[writer].operation.guard.is_none());
+    let exposed = |&reader: &InstructionId| {
+        let block = program.block_of(reader);
+        (!overwritten(Span { start: program.blocks[block].instructions.start, end: reader })).then_some(block)
+    };
+    let mut stack: Vec<_> = flow.readers[register].iter().filter_map(exposed).collect();
+    let mut live = FxHashSet::default();
+    while let Some(block) = stack.pop() {
+        if live.insert(block) {
+            stack.extend(
+                structure.predecessors[block]
+                    .iter()
+                    .filter(|&&before| !overwritten(program.blocks[before].instructions)),
+            );
+        }
+    }
+    live
+}
