@@ -4,4 +4,5 @@
 pub mod analysis;
 pub mod cfg;
 pub mod limits;
+pub mod trace;
 pub mod units;

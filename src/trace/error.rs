@@ -1,0 +1,191 @@
+//! What can be wrong with a trace.
+
+use crate::cfg::CfgError;
+use crate::limits;
+use crate::units::{Cycles, Pc, Slot, Sm};
+
+const OTHER_BUILD: &str = "this trace seems to come from another build; pass that build's PTX or dump with --cfg";
+const RECORD_AGAIN: &str = "record this run again, or leave the file out";
+const KEEP_STDERR_APART: &str = "record it again, and keep standard error out of the log (no `2>&1`)";
+
+/// Traces that cannot be analysed.
+#[derive(Debug, thiserror::Error)]
+pub enum TraceError {
+    /// A file cannot be opened or decompressed.
+    #[error("{file}: cannot be read: {cause}\n  help: check the path, and that a compressed file is whole")]
+    Unreadable {
+        /// The file.
+        file: String,
+        /// The system's or the decompressor's error.
+        cause: std::io::Error,
+    },
+    /// Something is wrong at one place in a trace.
+    #[error("{file}:{line}: {problem}")]
+    At {
+        /// The file.
+        file: String,
+        /// The line, from 1.
+        line: u64,
+        /// What is wrong.
+        problem: Problem,
+    },
+    /// No input holds a trace.
+    #[error("no trace found in the given folders\n  help: pass files of issue tuples, scheduler logs or stored runs")]
+    NoTraces,
+    /// Neither `--cfg` nor the traces give the program.
+    #[error("{0}: holds no basic-block dump and names no PTX file\n  help: pass the program's dump or PTX with --cfg")]
+    NoProgram(String),
+    /// A log's PTX file is not beside it.
+    #[error(
+        "{log}: the simulator ran {ptx}, which is not beside the log\n  help: copy it there, or pass it with --cfg"
+    )]
+    NoPtx {
+        /// The log.
+        log: String,
+        /// The PTX file.
+        ptx: String,
+    },
+    /// Two runs cannot be analysed together.
+    #[error("{first} and {second} come from different {what}\n  help: analyse each set of runs by itself")]
+    Mixed {
+        /// One run.
+        first: String,
+        /// The other.
+        second: String,
+        /// What differs.
+        what: String,
+    },
+    /// The program cannot be read.
+    #[error(transparent)]
+    Program(#[from] CfgError),
+}
+
+impl TraceError {
+    pub(super) fn unreadable(file: &str) -> impl Fn(std::io::Error) -> Self {
+        move |cause| Self::Unreadable { file: file.into(), cause }
+    }
+
+    pub(super) fn is_long_line(&self) -> bool {
+        matches!(self, Self::At { problem: Problem::LongLine, .. })
+    }
+}
+
+/// One warp, for messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WarpName(pub Sm, pub Slot);
+
+impl std::fmt::Display for WarpName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "warp {} of SM {}", self.1, self.0)
+    }
+}
+
+/// What is wrong at one place in a trace.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// The file holds no issue.
+    #[error(
+        "the file is empty, or holds no issue records\n  help: expected lines like `0x0040, 3, 0, 812`, or a log with the scheduler trace on; `wcet analyse --runs N -- COMMAND` records one"
+    )]
+    NoIssues,
+    /// A line is longer than [`limits::LINE_BYTES`].
+    #[error("a line is longer than {} MiB, which is the limit\n  help: check that this file is a trace", limits::LINE_BYTES >> 20)]
+    LongLine,
+    /// An SM or warp number is past its limit.
+    #[error("SM {0} or warp {1} is past the limit of {sms} SMs with {slots} warps each\n  help: check that the columns are PC, warp, SM, cycle", sms = limits::SMS, slots = limits::SLOTS)]
+    OutOfRange(u64, u64),
+    /// A line looks like an issue tuple and is none.
+    #[error("damaged record `{0}`\n  help: expected `PC, warp, SM, cycle` with numbers below 2^64; {RECORD_AGAIN}")]
+    DamagedTuple(String),
+    /// One of the simulator's own lines is damaged.
+    #[error("torn or damaged record `{0}`\n  help: {KEEP_STDERR_APART}")]
+    Damaged(String),
+    /// A PC lies outside the program.
+    #[error("PC {0} is in no function of {1}\n  help: {OTHER_BUILD}")]
+    UnknownPc(Pc, String),
+    /// The simulator had another instruction at a PC.
+    #[error("the simulator ran `{ran}` at PC {pc}, but {program} has `{have}` there\n  help: {OTHER_BUILD}")]
+    OtherCode {
+        /// The PC.
+        pc: Pc,
+        /// The simulator's text.
+        ran: String,
+        /// The program's files.
+        program: String,
+        /// The program's text.
+        have: String,
+    },
+    /// The trace names another kernel than its PCs do.
+    #[error("the trace names kernel {0}, but its PCs are those of {1}\n  help: {OTHER_BUILD}")]
+    OtherKernel(String, String),
+    /// A warp starts somewhere else than at a kernel's entry.
+    #[error(
+        "{0} starts at PC {1}, which is no kernel's first instruction\n  help: the start of the trace is missing, or {OTHER_BUILD}"
+    )]
+    NotAnEntry(WarpName, Pc),
+    /// A warp takes a step that the IPG forbids.
+    #[error(
+        "{0} goes from PC {1} to PC {2}, a step that the program does not allow\n  help: records are missing, or {OTHER_BUILD}"
+    )]
+    ForbiddenStep(WarpName, Pc, Pc),
+    /// The same, in a log whose code is known to match.
+    #[error("records are lost: {0} goes from PC {1} to PC {2}\n  help: {KEEP_STDERR_APART}")]
+    LostStep(WarpName, Pc, Pc),
+    /// A warp's time runs backwards.
+    #[error(
+        "time runs backwards in {0}, from cycle {1} to cycle {2}\n  help: the file is cut off, reordered or lacks a `NEW KERNEL` line; {RECORD_AGAIN}"
+    )]
+    Backwards(WarpName, Cycles, Cycles),
+    /// Calls nest deeper than [`limits::NESTING`].
+    #[error("{0} is inside more than {limit} calls, which is the limit\n  help: recursion cannot be bounded; rewrite it as a loop", limit = limits::NESTING)]
+    DeepCalls(WarpName),
+    /// A launch ends while a warp is still running.
+    #[error("the trace is cut off: {0} stops at PC {1}, before the kernel's end\n  help: {RECORD_AGAIN}")]
+    Unfinished(WarpName, Pc),
+    /// The file ends inside a launch.
+    #[error("the trace is cut off before the end of its last launch\n  help: {RECORD_AGAIN}")]
+    CutOff,
+    /// A launch's time is less than its issues span.
+    #[error(
+        "gpu_sim_cycle = {0}, but the launch's issues span {1} cycles\n  help: the file is cut off or edited; {RECORD_AGAIN}"
+    )]
+    ShortLaunch(Cycles, Cycles),
+    /// The simulator counted other issues than the trace holds.
+    #[error(
+        "records are lost or repeated: the simulator counted {0} issues, and the trace holds {1}\n  help: {KEEP_STDERR_APART}"
+    )]
+    LostIssues(u64, u64),
+    /// A launch has other warps than its shape.
+    #[error("records are lost: the launch has {0} warps, and the trace shows {1}\n  help: {KEEP_STDERR_APART}")]
+    LostWarps(u64, u64),
+    /// Only one SM was traced.
+    #[error(
+        "only core {0} was traced, so the other SMs' warps are missing\n  help: set `-trace_sampling_core -1` in gpgpusim.config, and record again"
+    )]
+    OneCore(String),
+    /// The simulator stopped at a configured limit.
+    #[error(
+        "the simulator stopped at its cycle or instruction limit before the kernel finished\n  help: set -gpgpu_max_cycle, -gpgpu_max_insn and -gpgpu_max_cta to 0 in gpgpusim.config, and record again"
+    )]
+    CycleLimit,
+    /// The simulator's output just stops.
+    #[error(
+        "the log ends before the simulator exits: the run crashed, was killed, or the file is cut off\n  help: look at the end of the log and at its standard error; {RECORD_AGAIN}"
+    )]
+    Crashed,
+    /// The log comes from a trace-driven run.
+    #[error(
+        "this is a trace-driven (SASS) run, whose PCs are not those of any PTX\n  help: run the application on GPGPU-Sim in PTX mode"
+    )]
+    Sass,
+    /// A stored run cannot be decoded.
+    #[error("this stored run {0}")]
+    Stored(String),
+}
+
+/// The start of a line, safe to show in a terminal.
+pub(super) fn excerpt(line: &[u8]) -> String {
+    let text = String::from_utf8_lossy(&line[..line.len().min(100)]);
+    text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+}

@@ -1,0 +1,400 @@
+//! The launches that are running, and the warps in their slots.
+//!
+//! Launches that share one block of statistics form a group, which ends as a whole. A warp ends
+//! when its slot starts a kernel afresh or its group ends, and never simply at `ret`.
+
+use super::error::WarpName;
+use super::steps::Steps;
+use super::warp::{Scratch, Warp};
+use super::{Extreme, Issue, Origin, Problem, Shape, SourceId, Timings, WarpSpan};
+use crate::analysis::{IpointId, Structure};
+use crate::cfg::{FunctionId, FunctionKind, InstructionId};
+use crate::limits;
+use crate::units::{Cycles, Slot, Sm};
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+
+/// How many warps of a launch are kept for its timeline.
+const TIMELINE_WARPS: usize = 4096;
+
+/// One launch while its warps run.
+#[derive(Debug)]
+pub struct Launch {
+    pub kernel: FunctionId,
+    /// Its number in a scheduler log.
+    pub uid: Option<u64>,
+    pub timings: Timings,
+    /// The first issue.
+    pub first: Cycles,
+    /// The last issue, and its warp.
+    pub last: Extreme<Cycles>,
+    /// Whether a warp started when all earlier ones had finished, as it would in a new launch.
+    pub has_pause: bool,
+    pub fingerprint: u64,
+    latest_start: Cycles,
+    latest_fresh_start: Cycles,
+    slots: BTreeMap<Sm, u64>,
+}
+
+impl Launch {
+    /// The shape that its issues show.
+    pub fn warps(&self) -> Shape {
+        Shape::Warps(self.timings.warp_count())
+    }
+
+    /// Completes the times that depend on all its warps.
+    fn complete(&mut self) {
+        let warps = self.timings.warp_count();
+        let own = &mut self.timings.launches;
+        (own.release, own.ramp) = (self.latest_start.since(self.first), self.latest_fresh_start.since(self.first));
+        own.waves = warps.div_ceil(self.slots.values().sum::<u64>().max(1));
+        own.resident = self.slots.values().copied().max().unwrap_or(0);
+        own.timeline
+            .iter_mut()
+            .for_each(|span| (span.start, span.end) = (span.start.since(self.first), span.end.since(self.first)));
+    }
+}
+
+/// Whether a trace lists every instruction or only each block's first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Unknown,
+    Every,
+    FirstOnly,
+}
+
+/// What is kept for each instruction, side by side for the sake of the cache.
+#[derive(Clone, Copy)]
+struct Row {
+    /// The next PC, where reaching it needs no more than noting the stall.
+    plain_next: Option<std::num::NonZeroU64>,
+    stall: Cycles,
+    is_barrier: bool,
+}
+
+struct SlotState {
+    warp: Warp,
+    /// The launch of its warp, while that is running.
+    running: Option<usize>,
+    /// The launch that a log has given it to.
+    assigned: Option<u64>,
+}
+
+/// All SMs of the simulated GPU.
+pub struct Gpu<'s> {
+    structure: &'s Structure,
+    source: SourceId,
+    pub listing: Listing,
+    /// Whether something other than the issues tells where the running launches began.
+    pub marked: bool,
+    launches: Vec<Launch>,
+    rows: IndexVec<InstructionId, Row>,
+    slots: Vec<Vec<Option<Box<SlotState>>>>,
+    busy: Vec<(Sm, Slot)>,
+    /// When a warp of each SM last reached each barrier.
+    arrivals: FxHashMap<(Sm, InstructionId), Cycles>,
+    steps: Steps,
+    scratch: Scratch,
+}
+
+/// Why an issue was not taken.
+pub enum Refusal {
+    /// It starts a launch that nothing announced. End the running ones, and offer it again.
+    NewLaunch,
+    Problem(Problem),
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        Self::Problem(problem)
+    }
+}
+
+impl<'s> Gpu<'s> {
+    pub fn new(structure: &'s Structure, source: SourceId) -> Self {
+        let rows = index_vec::index_vec![Row { plain_next: None, stall: Cycles(0), is_barrier: false }; structure.program.instructions.len()];
+        let (arrivals, steps, scratch) = Default::default();
+        let mut gpu = Self {
+            structure,
+            source,
+            listing: Listing::Unknown,
+            marked: false,
+            launches: Vec::new(),
+            rows,
+            slots: Vec::new(),
+            busy: Vec::new(),
+            arrivals,
+            steps,
+            scratch,
+        };
+        structure.ipg.barriers.iter().for_each(|&barrier| gpu.rows[barrier].is_barrier = true);
+        for ipoint in &structure.ipg.ipoints {
+            for next in ipoint.instructions.iter().skip(1) {
+                if !gpu.rows[next].is_barrier && !gpu.rows[next - 1].is_barrier {
+                    gpu.rows[next - 1].plain_next =
+                        std::num::NonZeroU64::new(structure.program.instructions[next].pc.0);
+                }
+            }
+        }
+        gpu
+    }
+
+    /// Whether no launch is running.
+    pub fn is_idle(&self) -> bool {
+        self.launches.is_empty()
+    }
+
+    /// The worst stall of each instruction.
+    pub fn stalls(&self) -> IndexVec<InstructionId, Cycles> {
+        self.rows.iter().map(|row| row.stall).collect()
+    }
+
+    fn slot(slots: &mut Vec<Vec<Option<Box<SlotState>>>>, sm: Sm, slot: Slot) -> &mut SlotState {
+        let (sm, slot) = (usize::from(sm.0), usize::from(slot.0));
+        slots.resize_with(slots.len().max(sm + 1), Vec::new);
+        let own = &mut slots[sm];
+        own.resize_with(own.len().max(slot + 1), || None);
+        own[slot].get_or_insert_with(|| Box::new(SlotState { warp: Warp::new(), running: None, assigned: None }))
+    }
+
+    /// Notes that a slot's next warp belongs to launch `uid`.
+    pub fn assign(&mut self, sm: Sm, slot: Slot, uid: u64) {
+        Self::slot(&mut self.slots, sm, slot).assigned = Some(uid);
+        self.marked = true;
+    }
+
+    /// Moves one warp on by one issue.
+    #[inline]
+    pub fn issue(&mut self, issue: &Issue) -> Result<(), Refusal> {
+        let state = self
+            .slots
+            .get_mut(usize::from(issue.sm.0))
+            .and_then(|slots| slots.get_mut(usize::from(issue.slot.0))?.as_deref_mut());
+        let Some(SlotState { warp, running: Some(_), .. }) = state else { return self.start(issue) };
+        let Some(stall) = issue.cycle.0.checked_sub(warp.last.0) else { return self.start(issue) };
+        if self.rows[warp.at].plain_next.is_some_and(|next| next.get() == issue.pc.0) {
+            (warp.at, warp.last) = (warp.at + 1, issue.cycle);
+            let row = &mut self.rows[warp.at];
+            row.stall = row.stall.max(Cycles(stall));
+            return Ok(());
+        }
+        self.cross(issue)
+    }
+
+    /// Handles an issue at or after a barrier, or at an ipoint.
+    fn cross(&mut self, issue: &Issue) -> Result<(), Refusal> {
+        let structure = self.structure;
+        let warp = &mut Self::slot(&mut self.slots, issue.sm, issue.slot).warp;
+        let (from, owned) = (warp.at, structure.ipg.ipoints[warp.ipoint].instructions);
+        let mut ready = warp.last;
+        if self.rows[from].is_barrier && self.listing != Listing::FirstOnly {
+            // The latest arrival on this SM released the warp. Tuples do not say whose block it was.
+            ready =
+                self.arrivals.get(&(issue.sm, from)).map_or(ready, |&arrival| arrival.clamp(warp.last, issue.cycle));
+            warp.waited = Some(Cycles(warp.waited.unwrap_or_default().0 + ready.since(warp.last).0));
+        }
+        if from != owned.last() && structure.program.instructions[from + 1].pc == issue.pc {
+            warp.at += 1;
+        } else {
+            let mut listing = self.listing;
+            let found =
+                listing.leave(structure, warp).then(|| self.steps.find(structure, warp.ipoint, &warp.calls, issue.pc));
+            match found.flatten() {
+                Some(step) => warp.take(structure, &self.steps, step, issue.cycle, true),
+                None if listing != Listing::Every && skip_unlisted(structure, &mut self.steps, warp, issue) => {
+                    listing = Listing::FirstOnly
+                }
+                None => return self.start(issue),
+            }
+            self.listing = listing;
+            if warp.calls.len() > limits::NESTING {
+                return Err(Problem::DeepCalls(WarpName(issue.sm, issue.slot)).into());
+            }
+        }
+        let row = &mut self.rows[warp.at];
+        if self.listing != Listing::FirstOnly {
+            row.stall = row.stall.max(issue.cycle.since(ready));
+        }
+        if row.is_barrier {
+            self.arrivals.insert((issue.sm, warp.at), issue.cycle);
+        }
+        warp.last = issue.cycle;
+        Ok(())
+    }
+
+    /// Handles an issue that continues no warp. It must start one.
+    #[cold]
+    fn start(&mut self, issue: &Issue) -> Result<(), Refusal> {
+        let (structure, name) = (self.structure, WarpName(issue.sm, issue.slot));
+        let program = &structure.program;
+        let instruction =
+            program.instruction_at(issue.pc).ok_or_else(|| Problem::UnknownPc(issue.pc, program.origin.clone()))?;
+        let kernel = program.blocks[program.block_of(instruction)].function;
+        let is_entry = program.instructions_of(kernel).start == instruction
+            && program.functions[kernel].kind != FunctionKind::Device;
+        let state = Self::slot(&mut self.slots, issue.sm, issue.slot);
+        let (uid, previous, before) = (state.assigned, state.running, (state.warp.start, state.warp.last));
+        let backwards = previous.is_some() && issue.cycle < before.1;
+        if previous.is_some() && !(is_entry && can_end(structure, self.listing, &state.warp)) {
+            let step = Problem::ForbiddenStep(name, program.instructions[state.warp.at].pc, issue.pc);
+            return Err(if backwards { Problem::Backwards(name, before.1, issue.cycle) } else { step }.into());
+        }
+        if !is_entry {
+            return Err(Problem::NotAnEntry(name, issue.pc).into());
+        }
+        let own = self.launches.iter().rposition(|launch| launch.kernel == kernel && launch.uid == uid);
+        let pause = !self.marked && !self.is_idle() && self.all_can_end();
+        if pause && (backwards || own.is_none()) {
+            return Err(Refusal::NewLaunch);
+        }
+        if backwards {
+            return Err(Problem::Backwards(name, before.1, issue.cycle).into());
+        }
+        let origin = Origin { source: self.source, sm: issue.sm, slot: issue.slot };
+        let own = own.unwrap_or_else(|| {
+            let (timings, slots, cycle) = (Timings::default(), BTreeMap::new(), issue.cycle);
+            let last = Extreme { value: cycle, origin };
+            self.launches.push(Launch {
+                kernel,
+                uid,
+                timings,
+                first: cycle,
+                last,
+                has_pause: false,
+                fingerprint: 0,
+                latest_start: cycle,
+                latest_fresh_start: cycle,
+                slots,
+            });
+            self.launches.len() - 1
+        });
+        match previous {
+            Some(_) => self.end_warp(issue.sm, issue.slot)?,
+            None => self.busy.push((issue.sm, issue.slot)),
+        }
+        let launch = &mut self.launches[own];
+        launch.has_pause |= pause;
+        (launch.first, launch.latest_start) = (launch.first.min(issue.cycle), launch.latest_start.max(issue.cycle));
+        if previous == Some(own) {
+            launch.timings.launches.period = launch.timings.launches.period.max(issue.cycle.since(before.0));
+        } else {
+            launch.latest_fresh_start = launch.latest_fresh_start.max(issue.cycle);
+            *launch.slots.entry(issue.sm).or_default() += 1;
+        }
+        let state = Self::slot(&mut self.slots, issue.sm, issue.slot);
+        state.running = Some(own);
+        state.warp.restart(structure, structure.entry(kernel), issue.cycle);
+        Ok(())
+    }
+
+    fn all_can_end(&self) -> bool {
+        let state = |&(sm, slot): &(Sm, Slot)| self.slots[usize::from(sm.0)][usize::from(slot.0)].as_deref();
+        self.busy.iter().rev().filter_map(state).all(|state| can_end(self.structure, self.listing, &state.warp))
+    }
+
+    fn end_warp(&mut self, sm: Sm, slot: Slot) -> Result<(), Problem> {
+        let structure = self.structure;
+        let SlotState { warp, running, .. } = Self::slot(&mut self.slots, sm, slot);
+        let Some(launch) = running.take().map(|index| &mut self.launches[index]) else { return Ok(()) };
+        if !can_end(structure, self.listing, warp) {
+            return Err(Problem::Unfinished(WarpName(sm, slot), structure.program.instructions[warp.at].pc));
+        }
+        self.listing.leave(structure, warp);
+        while !structure.may_end(warp.ipoint, &warp.calls) {
+            let next = unlisted_next(structure, warp.ipoint, &warp.calls);
+            let Some(step) =
+                next.and_then(|(next, _)| self.steps.find(structure, warp.ipoint, &warp.calls, structure.pc(next)))
+            else {
+                break;
+            };
+            warp.take(structure, &self.steps, step, warp.last, false);
+            self.listing = Listing::FirstOnly;
+        }
+        let step = self.steps.end(warp.ipoint);
+        warp.take(structure, &self.steps, step, warp.last, self.listing != Listing::FirstOnly);
+        let origin = Origin { source: self.source, sm, slot };
+        let path = warp.report(origin, &self.steps, &mut launch.timings, &mut self.scratch);
+        let hash = rustc_hash::FxBuildHasher.hash_one((path, sm, slot, warp.start));
+        launch.fingerprint = launch.fingerprint.wrapping_add(hash);
+        launch.last.merge(Extreme { value: warp.last, origin });
+        let timeline = &mut launch.timings.launches.timeline;
+        if timeline.len() < TIMELINE_WARPS {
+            timeline.push(WarpSpan { sm, slot, start: warp.start, end: warp.last });
+        }
+        Ok(())
+    }
+
+    /// Ends all warps, and returns their launches.
+    pub fn end_group(&mut self) -> Result<Vec<Launch>, Problem> {
+        for (sm, slot) in std::mem::take(&mut self.busy) {
+            self.end_warp(sm, slot)?;
+            Self::slot(&mut self.slots, sm, slot).assigned = None;
+        }
+        self.arrivals.clear();
+        self.marked = false;
+        self.launches.iter_mut().for_each(Launch::complete);
+        Ok(std::mem::take(&mut self.launches))
+    }
+}
+
+impl Listing {
+    /// Whether a trace of this listing can show a warp leaving its ipoint from where it is. If so,
+    /// learns from that which listing it is.
+    #[inline]
+    fn leave(&mut self, structure: &Structure, warp: &Warp) -> bool {
+        let owned = structure.ipg.ipoints[warp.ipoint].instructions;
+        let shown = match (warp.at == owned.start, warp.at == owned.last()) {
+            (true, true) => return true,
+            (true, false) => Self::FirstOnly,
+            (false, true) => Self::Every,
+            (false, false) => return false,
+        };
+        if *self == Self::Unknown {
+            *self = shown;
+        }
+        *self == shown
+    }
+}
+
+/// The ipoint inside a block that follows `from`, which a trace of first instructions does not
+/// list, and the calls in progress there.
+fn unlisted_next<'c>(
+    structure: &Structure,
+    from: IpointId,
+    calls: &'c [IpointId],
+) -> Option<(IpointId, &'c [IpointId])> {
+    let returned = || calls.split_last().and_then(|(&call, outer)| Some((structure.ipg.next_in_block(call)?, outer)));
+    let next = structure.ipg.next_in_block(from).map(|next| (next, calls)).or_else(returned)?;
+    structure.step(from, calls, next.0).map(|_| next)
+}
+
+/// Moves a warp through unlisted ipoints to the issue, if that is possible. The whole time goes to
+/// the first step.
+fn skip_unlisted(structure: &Structure, steps: &mut Steps, warp: &mut Warp, issue: &Issue) -> bool {
+    let (mut at, mut calls, mut path) = (warp.ipoint, &warp.calls[..], Vec::new());
+    while let Some((next, inner)) = unlisted_next(structure, at, calls) {
+        path.extend(steps.find(structure, at, calls, structure.pc(next)));
+        (at, calls) = (next, inner);
+        if let Some(last) = steps.find(structure, at, calls, issue.pc) {
+            path.push(last);
+            path.into_iter()
+                .enumerate()
+                .for_each(|(index, step)| warp.take(structure, steps, step, issue.cycle, index == 0));
+            return true;
+        }
+    }
+    false
+}
+
+/// Whether the warp may have issued its last instruction, as far as the trace would show.
+fn can_end(structure: &Structure, mut listing: Listing, warp: &Warp) -> bool {
+    let unlisted = |&(at, calls): &(IpointId, &'_ [IpointId])| unlisted_next(structure, at, &warp.calls[..calls.len()]);
+    let possible = listing.leave(structure, warp);
+    let ahead = std::iter::successors(Some((warp.ipoint, &warp.calls[..])), unlisted);
+    possible
+        && ahead
+            .take(if listing == Listing::Every { 1 } else { usize::MAX })
+            .any(|(at, calls)| structure.may_end(at, calls))
+}

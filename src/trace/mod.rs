@@ -1,0 +1,67 @@
+//! Every trace format to one stream of issues, and the stream to a [`Profile`].
+//!
+//! A [`Source`] is read in chunks, which any number of threads parse into [`Batch`]es. Batches are
+//! consumed in file order, so no result depends on where a chunk ends or on the number of threads.
+
+mod chunks;
+mod discover;
+mod error;
+mod event;
+mod gpu;
+mod lines;
+mod marks;
+mod profile;
+mod profiler;
+mod ranks;
+mod scheduler;
+mod source;
+mod steps;
+mod tuples;
+mod warp;
+
+pub use chunks::{Reading, read_text};
+pub use discover::{DumpRows, discover_program, read_program_files};
+pub use error::{Problem, TraceError};
+pub use event::{Batch, Configuration, Issue, Mark, PlacedMark, Shape};
+pub use profile::{
+    EdgeTimes, Extreme, IpointTimes, LaunchTimes, LoopCounts, Origin, Profile, RunSummary, SourceId, Spread, Timings,
+    WarpSpan,
+};
+pub use profiler::Profiler;
+pub use ranks::Ranks;
+pub use source::{Source, list_sources};
+
+use crate::analysis::Structure;
+use rayon::prelude::*;
+use std::ops::ControlFlow;
+
+/// Reads all sources into one profile. Of several errors, that of the first source is returned.
+pub fn profile(structure: &Structure, sources: &[Source], reading: Reading) -> Result<Profile, TraceError> {
+    let each = reading.shared_by(sources.len());
+    let one = |(index, source)| profile_source(structure, SourceId::new(index), source, each);
+    let merge = |a: Result<Profile, TraceError>, b: Result<Profile, TraceError>| a?.merged(b?);
+    let profile = sources.par_iter().enumerate().map(one).reduce(|| Ok(Profile::default()), merge)?;
+    if profile.runs.is_empty() {
+        return Err(TraceError::NoTraces);
+    }
+    Ok(profile)
+}
+
+/// Reads one source. A stray file in a folder gives an empty profile.
+pub fn profile_source(
+    structure: &Structure,
+    id: SourceId,
+    source: &Source,
+    reading: Reading,
+) -> Result<Profile, TraceError> {
+    let mut profiler = Profiler::new(structure, id, source.name());
+    let read = source.read(reading, |batch| profiler.consume(batch).map(ControlFlow::Continue));
+    if source.may_be_stray() && !profiler.has_seen_trace() && read.as_ref().err().is_none_or(TraceError::is_long_line) {
+        tracing::info!("skipping {}: it holds no trace", source.name());
+        return Ok(Profile::default());
+    }
+    read?;
+    let profile = profiler.finish()?;
+    tracing::debug!("{}: {} issues", source.name(), profile.issues);
+    Ok(profile)
+}

@@ -1,0 +1,320 @@
+//! One trace's batches to a [`Profile`]: launch boundaries, runs, and the checks that nothing is
+//! missing and that the program is the one that ran.
+
+use super::gpu::{Gpu, Launch, Listing, Refusal};
+use super::{Batch, Configuration, Extreme, Issue, Mark, Problem, Profile, RunSummary, Shape, SourceId, TraceError};
+use crate::analysis::Structure;
+use crate::units::{Cycles, Pc, Slot};
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::BuildHasher;
+
+/// The options with which the simulator stops early.
+const STOP_OPTIONS: [&str; 4] = ["gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max_cta", "gpgpu_max_completed_cta"];
+
+/// Builds the profile of one trace.
+pub struct Profiler<'s> {
+    structure: &'s Structure,
+    source: SourceId,
+    name: &'s str,
+    gpu: Gpu<'s>,
+    /// The runs that have ended.
+    profile: Profile,
+    run: Run,
+    options: Configuration,
+    /// The lines of earlier batches.
+    lines: u64,
+    seen_trace: bool,
+    scheduled: bool,
+    /// A line that is a damaged tuple, unless this turns out to be a scheduler log.
+    doubt: Option<TraceError>,
+}
+
+/// One run of the application, while it is read.
+#[derive(Default)]
+struct Run {
+    profile: Profile,
+    fingerprint: u64,
+    /// Whether the simulator has started and not yet exited.
+    simulating: bool,
+    /// The launches asked for and not yet ended: number, kernel and shape.
+    pushed: VecDeque<(u64, String, Shape)>,
+    pushes: u64,
+    /// The kernels named by statistics that have begun.
+    names: Option<Vec<String>>,
+    latest_uid: u64,
+    /// The sum of the `gpu_sim_cycle` values so far.
+    elapsed: Cycles,
+    /// The issues since the simulator started.
+    issues: u64,
+}
+
+impl<'s> Profiler<'s> {
+    /// Starts on the trace called `name`.
+    pub fn new(structure: &'s Structure, source: SourceId, name: &'s str) -> Self {
+        let (profile, run, options) = Default::default();
+        Self {
+            structure,
+            source,
+            name,
+            gpu: Gpu::new(structure, source),
+            profile,
+            run,
+            options,
+            lines: 0,
+            seen_trace: false,
+            scheduled: false,
+            doubt: None,
+        }
+    }
+
+    /// Whether anything so far shows that the input is a trace.
+    pub fn has_seen_trace(&self) -> bool {
+        self.seen_trace
+    }
+
+    fn error(&self, line: u32, problem: Problem) -> TraceError {
+        let problem = match problem {
+            Problem::ForbiddenStep(warp, from, to) if self.scheduled => Problem::LostStep(warp, from, to),
+            problem => problem,
+        };
+        TraceError::At { file: self.name.into(), line: (self.lines + u64::from(line) + 1).max(1), problem }
+    }
+
+    /// Takes in the next batch.
+    pub fn consume(&mut self, batch: &Batch) -> Result<(), TraceError> {
+        self.scheduled |= batch.scheduled;
+        let issues = |range: std::ops::Range<usize>, scheduled| {
+            if scheduled == batch.scheduled { &batch.issues[range] } else { &[] }
+        };
+        let mut done = 0;
+        for placed in &batch.marks {
+            self.issues(issues(done..placed.after, self.scheduled))?;
+            done = placed.after;
+            match &placed.mark {
+                Mark::Problem(problem @ (Problem::DamagedTuple(_) | Problem::OutOfRange(..))) if !batch.scheduled => {
+                    let error = self.error(placed.line, problem.clone());
+                    self.doubt.get_or_insert(error);
+                }
+                mark => self.mark(mark).map_err(|problem| self.first_error(placed.line, problem))?,
+            }
+        }
+        self.issues(issues(done..batch.issues.len(), self.scheduled))?;
+        self.lines += u64::from(batch.lines);
+        Ok(())
+    }
+
+    /// A damaged tuple is the cause of whatever goes wrong after it.
+    fn first_error(&mut self, line: u32, problem: Problem) -> TraceError {
+        self.doubt
+            .take()
+            .filter(|_| !self.scheduled && problem != Problem::LongLine)
+            .unwrap_or_else(|| self.error(line, problem))
+    }
+
+    fn issues(&mut self, issues: &[Issue]) -> Result<(), TraceError> {
+        self.seen_trace |= !issues.is_empty();
+        for issue in issues {
+            if let Err(refusal) = self.gpu.issue(issue) {
+                self.retry(issue, refusal).map_err(|problem| self.first_error(issue.line, problem))?;
+            }
+        }
+        self.run.issues += issues.len() as u64;
+        self.profile.issues += issues.len() as u64;
+        Ok(())
+    }
+
+    #[cold]
+    fn retry(&mut self, issue: &Issue, refusal: Refusal) -> Result<(), Problem> {
+        match refusal {
+            Refusal::Problem(problem) => Err(problem),
+            Refusal::NewLaunch => {
+                self.end_launches(None)?;
+                self.gpu.issue(issue).or_else(|refusal| self.retry(issue, refusal))
+            }
+        }
+    }
+
+    fn mark(&mut self, mark: &Mark) -> Result<(), Problem> {
+        self.seen_trace |= matches!(mark, Mark::Started | Mark::NewKernel);
+        match mark {
+            Mark::Started if self.run.issues > 0 || self.run.pushes > 0 => {
+                self.check_ended()?;
+                self.end_run();
+                self.run = Run { simulating: true, ..Run::default() };
+            }
+            Mark::Started => self.run.simulating = true,
+            Mark::Exited => self.run.simulating = false,
+            Mark::Option(name, value) if self.run.simulating && self.run.pushes == 0 => {
+                drop(self.options.insert(name.clone(), value.clone()))
+            }
+            Mark::Anchor(pc, text) => self.check_anchor(*pc, text)?,
+            Mark::NewKernel if !self.scheduled => {
+                self.end_launches(None)?;
+                self.gpu.marked = true;
+            }
+            Mark::Pushed(name, shape) => {
+                self.run.pushes += 1;
+                self.run.pushed.push_back((self.run.pushes, name.clone(), *shape));
+            }
+            Mark::Block { sm, slots, uid } => slots.clone().for_each(|slot| self.gpu.assign(*sm, Slot(slot), *uid)),
+            Mark::KernelNames(names) => self.run.names = Some(names.clone()),
+            // Numbering that starts again shows that runs were joined into one file.
+            &Mark::LaunchUid(uid) => {
+                if std::mem::replace(&mut self.run.latest_uid, uid) >= uid && uid == 1 {
+                    self.end_run();
+                }
+            }
+            &Mark::LaunchTime(time) => self.end_launches(Some(time)).map_err(|problem| self.explain(problem))?,
+            &Mark::IssueCount(count)
+                if count != self.run.issues && self.gpu.listing != Listing::FirstOnly && self.profile.issues > 0 =>
+            {
+                return Err(self.explain(Problem::LostIssues(count, self.run.issues)));
+            }
+            Mark::Problem(problem) => return Err(problem.clone()),
+            Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::PtxFile(_) | Mark::DumpRow(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Names the option that explains an incomplete launch, if there is one.
+    fn explain(&self, problem: Problem) -> Problem {
+        let is_incomplete =
+            matches!(problem, Problem::Unfinished(..) | Problem::LostIssues(..) | Problem::LostWarps(..));
+        let set = |name: &str, default: &str| self.options.get(name).filter(|&value| is_incomplete && value != default);
+        match set("trace_sampling_core", "-1") {
+            Some(core) if self.scheduled && !matches!(problem, Problem::Unfinished(..)) => {
+                Problem::OneCore(core.clone())
+            }
+            _ if STOP_OPTIONS.iter().any(|name| set(name, "0").is_some()) => Problem::CycleLimit,
+            _ => problem,
+        }
+    }
+
+    /// Checks that the program has the simulator's source line at `pc`. That line may hold several
+    /// instructions, or only the end of one.
+    fn check_anchor(&self, pc: Pc, line: &str) -> Result<(), Problem> {
+        let program = &self.structure.program;
+        let instruction = program.instruction_at(pc).ok_or_else(|| Problem::UnknownPc(pc, program.origin.clone()))?;
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let (have, ran) = (squeezed(&program.instructions[instruction].text), squeezed(line));
+        let ends_it = ran.split_inclusive(';').next().is_none_or(|end| have.ends_with(end));
+        // The simulator cuts a long line short.
+        if ends_it || ran.contains(&have) || !ran.contains(';') || line.len() > 900 {
+            return Ok(());
+        }
+        let (ran, have) = (super::error::excerpt(line.as_bytes()), program.instructions[instruction].text.to_string());
+        Err(Problem::OtherCode { pc, ran, program: program.origin.clone(), have })
+    }
+
+    /// Ends the running launches, which took `time` if the trace says so.
+    fn end_launches(&mut self, time: Option<Cycles>) -> Result<(), Problem> {
+        let launches = self.gpu.end_group()?;
+        let names = self.run.names.take().unwrap_or_default();
+        let (Some(first), Some(last)) =
+            (launches.iter().map(|launch| launch.first).min(), launches.iter().map(|launch| launch.last.value).max())
+        else {
+            return match self.run.pushed.front() {
+                Some(&(_, _, shape)) if self.scheduled && time.is_some() => Err(Problem::LostWarps(shape.warps(), 0)),
+                _ => Ok(()),
+            };
+        };
+        let outside = time.map(|time| self.head_and_tail(time, first, last)).transpose()?;
+        let overlapped = launches.len() > 1;
+        for mut launch in launches {
+            let kernel = &self.structure.program.functions[launch.kernel].name;
+            if !names.is_empty() && !names.contains(kernel) {
+                return Err(Problem::OtherKernel(names.join(" "), kernel.clone()));
+            }
+            let shape = self.shape(&launch)?;
+            let own_time = time.filter(|_| !overlapped);
+            let taken = own_time.unwrap_or(launch.last.value.since(launch.first));
+            let own = &mut launch.timings.launches;
+            (own.count, own.timed, own.overlapped, own.total) =
+                (1, own_time.is_some().into(), overlapped.into(), taken.wide());
+            (own.head, own.tail) = outside.unwrap_or_default();
+            own.longest = Some(Extreme { value: taken, origin: launch.last.origin });
+            own.spread.observe(taken.0);
+            own.first_only = self.gpu.listing == Listing::FirstOnly;
+            own.end_unseen = own.first_only && own_time.is_none();
+            own.ambiguous = launch.has_pause && time.is_none();
+            self.run.fingerprint =
+                rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, launch.fingerprint, taken));
+            self.run.profile.add((launch.kernel, shape), launch.timings);
+        }
+        Ok(())
+    }
+
+    /// Splits what `time` adds to the issues from `first` to `last`. Cycles either run on from the
+    /// previous launch or restart; if neither fits, all of it counts as head.
+    fn head_and_tail(&mut self, time: Cycles, first: Cycles, last: Cycles) -> Result<(Cycles, Cycles), Problem> {
+        let span = last.since(first);
+        if span > time {
+            return Err(Problem::ShortLaunch(time, span));
+        }
+        let start =
+            [self.run.elapsed, Cycles(0)].into_iter().find(|&start| start <= first && last.since(start) <= time);
+        let head = start.map_or(time.since(span), |start| first.since(start));
+        self.run.elapsed.0 = self.run.elapsed.0.saturating_add(time.0);
+        Ok((head, time.since(span).since(head)))
+    }
+
+    /// The shape that the application asked for, where the trace shows it.
+    fn shape(&mut self, launch: &Launch) -> Result<Shape, Problem> {
+        let (kernel, seen, pushed) =
+            (&self.structure.program.functions[launch.kernel].name, launch.warps(), &mut self.run.pushed);
+        let by_uid = pushed.iter().position(|(uid, name, _)| Some(*uid) == launch.uid && name == kernel);
+        let found =
+            by_uid.or_else(|| pushed.iter().position(|(_, name, _)| name == kernel)).and_then(|at| pushed.remove(at));
+        match found {
+            Some((.., shape)) if shape.warps() != seen.warps() => Err(Problem::LostWarps(shape.warps(), seen.warps())),
+            Some((.., shape)) => Ok(shape),
+            None => Ok(seen),
+        }
+    }
+
+    /// Checks that a run has come to its proper end.
+    fn check_ended(&mut self) -> Result<(), Problem> {
+        if self.scheduled && (self.run.simulating || !self.gpu.is_idle()) {
+            return Err(Problem::Crashed);
+        }
+        let awaits_time = !self.gpu.is_idle() && (self.run.names.is_some() || self.run.elapsed > Cycles(0));
+        let awaits_issues = self.gpu.is_idle() && self.gpu.marked && self.run.issues > 0;
+        self.end_launches(None)?;
+        match awaits_time || awaits_issues || (self.run.issues > 0 && !self.run.pushed.is_empty()) {
+            true => Err(Problem::CutOff),
+            false => Ok(()),
+        }
+    }
+
+    fn end_run(&mut self) {
+        let mut longest = BTreeMap::new();
+        for (key, mut timings) in std::mem::take(&mut self.run.profile.shapes) {
+            let time: &mut Cycles = longest.entry(key.0).or_default();
+            *time = timings.launch_max().max(*time);
+            timings.seal();
+            self.profile.add(key, timings);
+        }
+        let summary =
+            RunSummary { name: self.name.into(), fingerprint: std::mem::take(&mut self.run.fingerprint), longest };
+        self.profile.runs.insert((self.source, self.profile.runs.len()), summary);
+        self.run.elapsed = Cycles(0);
+    }
+
+    /// Ends the trace.
+    pub fn finish(mut self) -> Result<Profile, TraceError> {
+        self.lines = self.lines.saturating_sub(1);
+        let ended = self.check_ended().and_then(|()| match self.profile.issues {
+            0 if self.run.simulating => Err(Problem::Crashed),
+            0 => Err(Problem::NoIssues),
+            _ => Ok(()),
+        });
+        ended.map_err(|problem| self.first_error(0, problem))?;
+        if let Some(error) = self.doubt.take().filter(|_| !self.scheduled) {
+            return Err(error);
+        }
+        self.end_run();
+        self.options.retain(|name, _| !name.starts_with("trace_"));
+        let configuration = Some((self.name.to_owned(), self.options)).filter(|(_, options)| !options.is_empty());
+        Ok(Profile { stalls: self.gpu.stalls(), configuration, ..self.profile })
+    }
+}

@@ -1,0 +1,145 @@
+//! Where traces come from: files, folders and standard input, compressed or not.
+
+use super::{Batch, Reading, TraceError, read_text};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tempfile::TempPath;
+
+/// One trace.
+#[derive(Clone, Debug)]
+pub struct Source {
+    name: String,
+    place: Place,
+    in_folder: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    File(PathBuf),
+    StandardInput,
+    Copy(Arc<TempPath>),
+}
+
+/// The traces that the arguments name, each once. `-` is standard input. A folder stands for its
+/// files, in natural order, less hidden files and editors' backups.
+pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
+    let mut sources = Vec::new();
+    for path in paths {
+        let name = path.display().to_string();
+        if name == "-" {
+            sources.push(Source { name: "standard input".into(), place: Place::StandardInput, in_folder: false });
+        } else if path.metadata().map_err(TraceError::unreadable(&name))?.is_dir() {
+            sources.extend(list_folder(path).map_err(TraceError::unreadable(&name))?);
+        } else {
+            sources.push(Source::file(path));
+        }
+    }
+    let mut seen = HashSet::new();
+    sources.retain(|source| seen.insert(source.path().map(|path| path.canonicalize().unwrap_or_else(|_| path.into()))));
+    Ok(sources)
+}
+
+fn list_folder(folder: &Path) -> io::Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+        if name.starts_with(['.', '#']) || ["~", ".bak", ".orig"].iter().any(|end| name.ends_with(end)) {
+            tracing::info!("skipping {}: it is hidden or a backup", path.display());
+        } else if path.is_dir() {
+            tracing::info!("skipping {}: it is a folder", path.display());
+        } else if path.is_file() || (!path.exists() && is_named_like_a_trace(&name)) {
+            sources.push(Source { in_folder: true, ..Source::file(&path) });
+        }
+    }
+    sources.sort_by(|a, b| natord::compare(&a.name, &b.name).then_with(|| a.name.cmp(&b.name)));
+    Ok(sources)
+}
+
+fn is_named_like_a_trace(name: &str) -> bool {
+    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    name.ends_with(".gpgpusim") || name.ends_with(".wcet")
+}
+
+impl Source {
+    /// The trace in one file.
+    pub fn file(path: &Path) -> Self {
+        Self { name: path.display().to_string(), place: Place::File(path.into()), in_folder: false }
+    }
+
+    /// Its name, for messages.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its file, if it was given as one.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.place {
+            Place::File(path) => Some(path),
+            Place::StandardInput | Place::Copy(_) => None,
+        }
+    }
+
+    /// Whether it may turn out to be no trace at all, without that being an error.
+    pub(super) fn may_be_stray(&self) -> bool {
+        self.in_folder && !is_named_like_a_trace(&self.name)
+    }
+
+    /// Copies a pipe to a temporary file, so that it can be read more than once.
+    pub fn make_rereadable(&mut self) -> Result<(), TraceError> {
+        if matches!(self.place, Place::Copy(_)) || self.path().is_some_and(Path::is_file) {
+            return Ok(());
+        }
+        let copy = || {
+            let mut file = tempfile::NamedTempFile::new()?;
+            io::copy(&mut self.open_raw()?, &mut file)?;
+            Ok(file.into_temp_path())
+        };
+        self.place = Place::Copy(Arc::new(copy().map_err(TraceError::unreadable(&self.name))?));
+        Ok(())
+    }
+
+    fn open_raw(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match &self.place {
+            Place::File(path) => Box::new(File::open(path)?),
+            Place::Copy(path) => Box::new(File::open(path.as_ref())?),
+            Place::StandardInput => Box::new(io::stdin()),
+        })
+    }
+
+    /// Its bytes, decompressed, without a byte-order mark.
+    pub(super) fn open(&self) -> Result<Box<dyn Read + Send>, TraceError> {
+        let open = || -> io::Result<Box<dyn Read + Send>> {
+            let (start, bytes) = peek(self.open_raw()?, 4)?;
+            let bytes: Box<dyn Read + Send> = match start[..] {
+                [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(bytes)?),
+                _ => bytes,
+            };
+            Ok(Box::new(
+                encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+            ))
+        };
+        open().map_err(TraceError::unreadable(&self.name))
+    }
+
+    /// Hands each batch of the trace to `consume`, in order, until that breaks off or fails.
+    pub fn read(
+        &self,
+        reading: Reading,
+        consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
+    ) -> Result<(), TraceError> {
+        read_text(self.open()?, &self.name, reading, consume)
+    }
+}
+
+/// The first bytes of a stream, and the whole stream.
+fn peek(mut stream: Box<dyn Read + Send>, count: u64) -> io::Result<(Vec<u8>, Box<dyn Read + Send>)> {
+    let mut start = Vec::new();
+    stream.by_ref().take(count).read_to_end(&mut start)?;
+    Ok((start.clone(), Box::new(io::Cursor::new(start).chain(stream))))
+}

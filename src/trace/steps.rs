@@ -1,0 +1,88 @@
+//! The IPG steps that a trace has taken so far, each checked once and then looked up.
+
+use crate::analysis::{Edge, EdgeKind, IpointId, LoopId, Structure};
+use crate::units::{Pc, id};
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+id! {
+    /// A step of a [`Steps`] table.
+    StepId
+}
+
+/// What a step does to the count of one loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoopEvent {
+    /// The lanes enter the loop.
+    Enter,
+    /// The warp takes up lanes that it left waiting in the loop.
+    Resume,
+    /// The header runs.
+    Iterate,
+}
+
+/// An edge, and what taking it does.
+#[derive(Debug)]
+pub struct Step {
+    pub edge: Edge,
+    /// How many calls it returns from.
+    pub returns: usize,
+    pub loops: SmallVec<[(LoopId, LoopEvent); 2]>,
+}
+
+#[derive(Default)]
+pub struct Steps {
+    pub all: IndexVec<StepId, Step>,
+    /// By source, innermost call and target. A step that unwinds further calls is not kept here.
+    known: FxHashMap<(IpointId, Option<IpointId>, Pc), StepId>,
+    by_edge: FxHashMap<(Edge, usize), StepId>,
+}
+
+impl Steps {
+    /// The step from `from` to the ipoint at `pc`, if the IPG has one.
+    #[inline]
+    pub fn find(&mut self, structure: &Structure, from: IpointId, calls: &[IpointId], pc: Pc) -> Option<StepId> {
+        self.known.get(&(from, calls.last().copied(), pc)).copied().or_else(|| self.check(structure, from, calls, pc))
+    }
+
+    #[cold]
+    fn check(&mut self, structure: &Structure, from: IpointId, calls: &[IpointId], pc: Pc) -> Option<StepId> {
+        let to = structure.ipg.at(structure.program.instruction_at(pc)?)?;
+        let found = structure.step(from, calls, to)?;
+        let edge = Edge { from, to: Some(to), kind: found.kind };
+        let id = *self.by_edge.entry((edge, found.returns)).or_insert_with(|| {
+            let mut loops = SmallVec::new();
+            if let Some(block) = structure.ipg.leads(to) {
+                for id in structure.loops.around(block) {
+                    let inside = |block| structure.loops.contains(id, block);
+                    match found.lanes_from.filter(|&from| inside(from)) {
+                        None => loops.push((id, LoopEvent::Enter)),
+                        Some(branch)
+                            if found.kind == EdgeKind::Divergence
+                                && !structure.dominators.ipdom(branch).is_some_and(inside) =>
+                        {
+                            loops.push((id, LoopEvent::Resume));
+                        }
+                        Some(_) => break,
+                    }
+                }
+                loops.extend(structure.loops.headed_by(block).map(|id| (id, LoopEvent::Iterate)));
+            }
+            self.all.push(Step { edge, returns: found.returns, loops })
+        });
+        if found.returns <= 1 {
+            self.known.insert((from, calls.last().copied(), pc), id);
+        }
+        Some(id)
+    }
+
+    /// The step from `from` to the warp's last issue.
+    pub fn end(&mut self, from: IpointId) -> StepId {
+        let edge = Edge { from, to: None, kind: EdgeKind::End };
+        *self
+            .by_edge
+            .entry((edge, 0))
+            .or_insert_with(|| self.all.push(Step { edge, returns: 0, loops: SmallVec::new() }))
+    }
+}

@@ -1,0 +1,73 @@
+//! Issue tuples: `0x0040, 3, 0, 812`, or `Issued: PC = 0x0040, Warp = 3, SM = 0, cycle = 812`.
+
+use super::error::excerpt;
+use super::lines::{Cursor, push_issue};
+use super::{Batch, Mark, Problem};
+
+const LABELLED: &str = "Issued:";
+
+/// Parses the tuples at the start of `text`, up to the first other line. Returns their length.
+pub fn parse_run(text: &[u8], batch: &mut Batch) -> usize {
+    let mut rest = text;
+    while let Some(([pc, slot, sm, cycle], after)) = tuple(rest) {
+        push_issue(batch, pc, slot, sm, cycle);
+        batch.lines += 1;
+        rest = after;
+    }
+    text.len() - rest.len()
+}
+
+/// The numbers of the tuple that fills the first line of `text`, and the lines after it.
+#[inline]
+fn tuple(text: &[u8]) -> Option<([u64; 4], &[u8])> {
+    let mut cursor = Cursor(text);
+    let labelled = cursor.blanks().word(LABELLED).is_some();
+    let mut numbers = [0; 4];
+    for (index, label) in ["PC", "Warp", "SM", "cycle"].into_iter().enumerate() {
+        if labelled {
+            cursor.blanks().word(label)?.blanks().word("=")?.blanks();
+        }
+        numbers[index] = if index == 0 { cursor.hexadecimal()? } else { cursor.decimal()? };
+        if cursor.blanks().word(",").is_some() {
+            cursor.blanks();
+        }
+    }
+    match cursor.0 {
+        [b'\n', rest @ ..] | rest @ [] => Some((numbers, rest)),
+        _ => None,
+    }
+}
+
+/// Handles a line that is not simply a tuple: application output may stand before one, and one
+/// that is damaged must not pass as other output.
+pub fn parse_odd_line(line: &[u8], batch: &mut Batch) {
+    let labelled = memchr::memmem::rfind(line, LABELLED.as_bytes());
+    let start = labelled.or_else(|| line.windows(2).rposition(|pair| pair.eq_ignore_ascii_case(b"0x")));
+    let recovered = start.filter(|&start| !resembles_tuple(&line[..start])).and_then(|start| tuple(&line[start..]));
+    match recovered {
+        Some(([pc, slot, sm, cycle], _)) if labelled.is_some() || line.contains(&b',') => {
+            push_issue(batch, pc, slot, sm, cycle)
+        }
+        _ if resembles_tuple(line) => batch.mark(Mark::Problem(Problem::DamagedTuple(excerpt(line)))),
+        _ => {}
+    }
+}
+
+fn resembles_tuple(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    if Cursor(line).word(LABELLED).is_some_and(|rest| rest.blanks().word("PC").is_some()) {
+        return true;
+    }
+    let mut fields = line.split(|byte| b", \t;".contains(byte)).filter(|field| !field.is_empty());
+    let Some(first) = fields.next() else { return false };
+    let (mut numbers, mut others) = (0, 0);
+    fields.for_each(|field| if field.iter().all(u8::is_ascii_digit) { numbers += 1 } else { others += 1 });
+    if first.len() >= 2 && first[..2].eq_ignore_ascii_case(b"0x") {
+        (numbers >= 2 && others <= 1) || (others == 0 && (numbers == 1 || line.ends_with(b",")))
+    } else {
+        // The `0x` itself is damaged.
+        (numbers, others) == (3, 0)
+            && first.contains(&b'x')
+            && first.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
+    }
+}
