@@ -3,6 +3,7 @@
 
 pub mod analysis;
 pub mod cfg;
+pub mod ilp;
 pub mod limits;
 pub mod trace;
 pub mod units;
