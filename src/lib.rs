@@ -2,6 +2,7 @@
 //! measured in GPGPU-Sim, and the program's structure says how they can combine.
 
 pub mod analysis;
+pub mod bound;
 pub mod cfg;
 pub mod ilp;
 pub mod limits;

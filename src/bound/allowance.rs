@@ -1,0 +1,34 @@
+//! How far later runs may exceed the greatest value seen.
+//!
+//! Each run contributes its maximum, and maxima tend to a Gumbel distribution. Its scale is
+//! `√6 / π` times their standard deviation, and the greatest of `h` runs lies `scale × ln(h / n)`
+//! above the greatest of `n`. The deviation uses every run, so it does not vanish when the top
+//! values tie.
+
+use crate::trace::Spread;
+
+/// The number of runs whose maximum the allowance aims at. It is at least ten times those made.
+pub const HORIZON: u64 = 1000;
+/// With fewer distinct runs than this, the spread itself is too uncertain to rely on.
+pub const TRUSTED_RUNS: usize = 20;
+
+/// The allowance for the runs of one profile.
+#[derive(Clone, Copy, Debug)]
+pub struct Allowance {
+    /// Repeats of a run add no knowledge.
+    pub distinct_runs: u64,
+}
+
+impl Allowance {
+    /// What to add to a spread's maximum.
+    pub fn exact(self, spread: &Spread) -> f64 {
+        let runs = spread.runs.min(self.distinct_runs).max(1) as f64;
+        let scale = spread.deviation() * 6_f64.sqrt() / std::f64::consts::PI;
+        scale * (HORIZON as f64 / runs).max(10.0).ln()
+    }
+
+    /// The same, rounded up.
+    pub fn whole(self, spread: &Spread) -> u64 {
+        self.exact(spread).ceil() as u64
+    }
+}

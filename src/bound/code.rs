@@ -1,0 +1,189 @@
+//! The code that one kernel can run, and what its instructions prove.
+
+use super::{Evidence, Obstacle};
+use crate::analysis::{
+    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, divergent_branches, prove_trips, regrouping,
+};
+use crate::cfg::{BlockId, Callee, FunctionId};
+use crate::trace::Timings;
+use index_vec::{IndexVec, index_vec};
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// One function that the kernel can run.
+pub struct Routine<'a> {
+    pub flow: Dataflow<'a>,
+    /// Its possible blocks, in an order in which only back edges run backwards.
+    pub blocks: Vec<BlockId>,
+    /// The block of each call to it.
+    pub callers: Vec<BlockId>,
+}
+
+pub struct Code<'a> {
+    pub structure: &'a Structure,
+    /// Callees before their callers. The kernel is last.
+    pub routines: Vec<Routine<'a>>,
+    /// Whether a block lies on a path from entry to exit that the facts allow.
+    pub possible: IndexVec<BlockId, bool>,
+    pub divergent: FxHashSet<BlockId>,
+    pub regrouping: FxHashMap<LoopId, Regrouping>,
+    /// The possible loops, outer before inner, with what the code proves of each.
+    pub loops: Vec<(LoopId, Option<Proof>)>,
+    /// The loops in which a warp can reach a barrier.
+    pub synchronised: FxHashSet<LoopId>,
+    pub has_barrier: bool,
+    pub obstacles: Vec<Obstacle>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(evidence: Evidence<'a>, kernel: FunctionId, pooled: &Timings) -> Self {
+        let structure = evidence.structure;
+        let (routines, divergent, regrouping, loops, synchronised, obstacles) = Default::default();
+        let possible = index_vec![false; structure.program.blocks.len()];
+        let mut code = Self {
+            structure,
+            routines,
+            possible,
+            divergent,
+            regrouping,
+            loops,
+            synchronised,
+            has_barrier: false,
+            obstacles,
+        };
+        let calls = pooled.edges.keys().filter(|edge| edge.kind == EdgeKind::Call).sorted();
+        let seen_callees = calls.filter_map(|edge| Some((edge.from, structure.function_of(edge.to?)))).into_group_map();
+
+        // A depth-first search of the call graph. `finished` is false for the functions on its path.
+        let (mut finished, mut callers) = (FxHashMap::default(), FxHashMap::<FunctionId, Vec<BlockId>>::default());
+        let mut stack = vec![(kernel, None)];
+        while let Some((function, blocks)) = stack.pop() {
+            if let Some(blocks) = blocks {
+                finished.insert(function, true);
+                code.routines.push(Routine {
+                    flow: Dataflow::new(&structure.program, function),
+                    blocks,
+                    callers: Vec::new(),
+                });
+            } else if finished.get(&function) == Some(&false) {
+                code.obstacles.push(Obstacle::Recursion(function));
+            } else if !finished.contains_key(&function) {
+                finished.insert(function, false);
+                let blocks = code.find_possible(evidence, function, pooled);
+                let ipoints = blocks.iter().flat_map(|&block| structure.ipg.of_block[block].iter()).collect_vec();
+                stack.push((function, Some(blocks)));
+                for ipoint in ipoints {
+                    for callee in code.callees(ipoint, seen_callees.get(&ipoint), pooled) {
+                        callers.entry(callee).or_default().push(structure.ipg.ipoints[ipoint].block);
+                        stack.push((callee, None));
+                    }
+                }
+            }
+        }
+        code.routines.retain(|routine| !routine.blocks.is_empty());
+        code.routines
+            .iter_mut()
+            .for_each(|routine| routine.callers = callers.remove(&routine.flow.function).unwrap_or_default());
+        code.analyse(kernel);
+        code
+    }
+
+    fn callees(&mut self, ipoint: IpointId, seen: Option<&Vec<FunctionId>>, pooled: &Timings) -> Vec<FunctionId> {
+        let call = self.structure.last_instruction(ipoint);
+        match (call.callee, seen) {
+            (Some(Callee::Known(callee)), _) => return vec![callee],
+            (Some(Callee::Hidden), Some(seen)) => return seen.clone(),
+            // It ran and entered nothing, so it calls the runtime.
+            (Some(Callee::Hidden), None)
+                if pooled.ipoints.contains_key(&ipoint) && call.operation().guard.is_none() => {}
+            (Some(Callee::Hidden), None) => self.obstacles.push(Obstacle::UnknownCallee(ipoint)),
+            (Some(Callee::Indirect), _) => self.obstacles.push(Obstacle::IndirectCall(ipoint)),
+            (None, _) => {}
+        }
+        Vec::new()
+    }
+
+    fn find_possible(&mut self, evidence: Evidence<'_>, function: FunctionId, pooled: &Timings) -> Vec<BlockId> {
+        let Structure { program, loops, predecessors, dominators, ipg, .. } = self.structure;
+        let excluded = |block: BlockId| {
+            // A launch that traps fails, and has no time to bound.
+            let traps = program.code(block).iter().any(|instruction| &*instruction.text == "trap;");
+            let never_iterates =
+                loops.headed_by(block).and_then(|id| evidence.facts.loops.get(&id)).is_some_and(|fact| fact.max == 0);
+            (traps || never_iterates || evidence.facts.never.contains(&block))
+                && !pooled.ipoints.contains_key(&ipg.of_block[block].start)
+        };
+        let blocks = program.functions[function].blocks;
+        let (mut reached, mut stack) = (vec![false; blocks.count()], vec![blocks.start]);
+        let local = |block: BlockId| block.index() - blocks.start.index();
+        while let Some(block) = stack.pop() {
+            if !reached[local(block)] && !excluded(block) {
+                reached[local(block)] = true;
+                stack.extend(&program.blocks[block].successors);
+            }
+        }
+        let endless = blocks
+            .iter()
+            .filter(|&block| reached[local(block)] && !dominators.can_exit(block))
+            .filter_map(|block| loops.headed_by(block));
+        self.obstacles.extend(endless.filter(|&id| loops.all[id].parent.is_none()).map(Obstacle::Endless));
+        stack.extend(blocks.iter().filter(|&block| program.blocks[block].exits));
+        while let Some(block) = stack.pop() {
+            if reached[local(block)] && !std::mem::replace(&mut self.possible[block], true) {
+                stack.extend(&predecessors[block]);
+            }
+        }
+        loops.order(blocks).filter(|&block| self.possible[block]).collect()
+    }
+
+    fn analyse(&mut self, kernel: FunctionId) {
+        let Structure { program, loops, ipg, .. } = self.structure;
+        let mut barriers: FxHashSet<BlockId> = ipg.barriers.iter().map(|&barrier| program.block_of(barrier)).collect();
+        for Routine { flow, blocks, callers } in &self.routines {
+            self.divergent.extend(
+                divergent_branches(self.structure, flow, flow.function == kernel)
+                    .into_iter()
+                    .filter(|&block| self.possible[block]),
+            );
+            let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
+            self.loops.extend(own.map(|id| (id, prove_trips(self.structure, flow, id))));
+            let waiting = blocks.iter().filter(|block| barriers.contains(block)).collect_vec();
+            self.synchronised.extend(waiting.iter().flat_map(|&&block| loops.around(block)));
+            if !waiting.is_empty() {
+                self.has_barrier = true;
+                barriers.extend(callers);
+            }
+        }
+        // A branch with one possible way on splits nothing.
+        let has_choice = |block: BlockId| self.successors(block).count() + usize::from(program.blocks[block].exits) > 1;
+        self.divergent = self.divergent.iter().copied().filter(|&block| has_choice(block)).collect();
+        self.regrouping = regrouping(self.structure, &self.divergent);
+    }
+
+    /// The possible successors of a block.
+    pub fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        self.structure.program.blocks[block].successors.iter().copied().filter(|&successor| self.possible[successor])
+    }
+
+    /// The possible edges that enter a loop.
+    pub fn entries(&self, id: LoopId) -> impl Iterator<Item = (BlockId, BlockId)> {
+        self.structure.loops.all[id]
+            .entries
+            .iter()
+            .copied()
+            .filter(|&(from, to)| self.possible[from] && self.possible[to])
+    }
+
+    /// Whether the warp can go on from a block as more than one group. Lanes that go straight to
+    /// where they rejoin just wait there, and need no group, unless they enter a loop by doing so.
+    pub fn splits(&self, block: BlockId) -> bool {
+        let sides = || self.structure.sides(block).into_iter().filter(|&side| self.possible[side]).count();
+        self.divergent.contains(&block) && (sides() > 1 || self.rejoins_in_the_middle(block).is_some())
+    }
+
+    /// The outermost loop that a branch's lanes enter apart, if they rejoin in the middle of one.
+    pub fn rejoins_in_the_middle(&self, block: BlockId) -> Option<LoopId> {
+        let (loops, rejoin) = (&self.structure.loops, self.structure.dominators.ipdom(block)?);
+        loops.around(rejoin).take_while(|&id| !loops.contains(id, block)).filter(|&id| loops.all[id].irreducible).last()
+    }
+}

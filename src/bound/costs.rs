@@ -1,0 +1,154 @@
+//! What each block costs, as a function of how often a warp runs it.
+//!
+//! The first executions cost what the traces' ranks say, slowest first; executions beyond any that
+//! were seen cost more than the last of those. The ILP gets the lowest straight line that lies
+//! above this function and meets it at the block's greatest count: a price for each execution,
+//! and a sum that is paid once.
+
+use super::code::Code;
+use super::counts::Counts;
+use super::prices::{Price, Prices};
+use crate::analysis::IpointId;
+use crate::cfg::BlockId;
+use crate::trace::{IpointTimes, Ranks, Timings};
+use smallvec::{SmallVec, smallvec};
+
+/// A cost of `each × count + once`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Line {
+    pub each: u128,
+    pub once: u128,
+}
+
+/// Pairs of a price and how many executions in a row have it.
+type Schedule = SmallVec<[(u64, u64); 8]>;
+
+impl Line {
+    /// The line for up to `count` executions. The schedule's last price goes on for ever.
+    fn above(schedule: &[(u64, u64)], count: u64) -> Self {
+        let mut left = count;
+        let clip = |(index, &(price, length)): (usize, &(u64, u64))| {
+            let length = if index + 1 == schedule.len() { left } else { length.min(left) };
+            left -= length;
+            (u128::from(price), u128::from(length))
+        };
+        let used: SmallVec<[_; 8]> = schedule.iter().enumerate().map(clip).filter(|&(_, length)| length > 0).collect();
+        // Going back from the last execution, the line must fall no faster than the function.
+        let (mut cost, mut length, mut each) = (0, 0, None::<u128>);
+        for (price, more) in used.into_iter().rev() {
+            (cost, length) = (cost + price * more, length + more);
+            each = Some(each.map_or(cost / length, |each| each.min(cost / length)));
+        }
+        let each = each.unwrap_or(0);
+        Self { each, once: cost - each * length }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { each: self.each.saturating_add(other.each), once: self.once.saturating_add(other.once) }
+    }
+
+    pub fn at(self, count: u64) -> u128 {
+        self.each.saturating_mul(count.into()).saturating_add(self.once)
+    }
+}
+
+/// How a wait at a barrier inside a loop is paid for. Both ways are safe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waits {
+    /// As it was seen, on top of the slow path that other warps took meanwhile.
+    AsSeen,
+    /// Not at all, since the path stands for the slowest warp of each phase. That may be another
+    /// warp each time, so every execution between such barriers costs the worst time.
+    ByPhase,
+}
+
+/// Prices blocks for one launch shape.
+pub struct Costs<'a> {
+    pub code: &'a Code<'a>,
+    pub shape: &'a Timings,
+    pub pooled: &'a Timings,
+    pub prices: &'a Prices,
+    pub waits: Waits,
+}
+
+impl Costs<'_> {
+    /// What this shape showed of an ipoint or, if nothing, what all shapes did.
+    pub fn times(&self, ipoint: IpointId) -> Option<&IpointTimes> {
+        self.shape.ipoints.get(&ipoint).or(self.pooled.ipoints.get(&ipoint))
+    }
+
+    fn executions(&self, block: BlockId) -> u64 {
+        self.times(self.code.structure.ipg.of_block[block].start).map_or(0, |times| times.executions)
+    }
+
+    pub fn line(&self, block: BlockId, counts: &Counts) -> Line {
+        let count = counts.blocks[block];
+        let line = |ipoint| {
+            let price = &self.prices.ipoints[&ipoint];
+            let schedule = self.schedule(ipoint, price, count);
+            Line::above(&schedule, count).plus(Line::above(&self.late_stalls(block, price, counts), count))
+        };
+        self.code.structure.ipg.of_block[block].iter().map(line).fold(Line::default(), Line::plus)
+    }
+
+    fn schedule(&self, ipoint: IpointId, price: &Price, count: u64) -> Schedule {
+        let Some(times) = self.times(ipoint).filter(|times| times.ranks.count() > 0) else {
+            return smallvec![(price.whole, 1)];
+        };
+        let structure = self.code.structure;
+        let block = structure.ipg.ipoints[ipoint].block;
+        let in_callee =
+            self.code.routines.last().is_some_and(|kernel| kernel.flow.function != structure.function_of(ipoint));
+        let in_phases = count > 1
+            && ((in_callee && self.code.has_barrier)
+                || structure.loops.around(block).any(|id| self.code.synchronised.contains(&id)));
+        let waits_count = in_phases && self.waits == Waits::AsSeen;
+        let ranks = if waits_count || times.ranks_without_waits.count() == 0 {
+            &times.ranks
+        } else {
+            &times.ranks_without_waits
+        };
+        // A block that few warps run at a time was never seen while all of them compete for it.
+        let floor = if self.is_rare(block) { price.contended } else { 0 };
+        let mut schedule: Schedule = ranks.steps().map(|(time, length)| (time.0.max(floor), length)).collect();
+        match in_phases && self.waits == Waits::ByPhase {
+            true => schedule.truncate(1),
+            false => schedule.push((further_price(ranks).max(floor), 1)),
+        }
+        schedule
+    }
+
+    /// Whether fewer than half of the warps, or of its loop's iterations, ran a block.
+    fn is_rare(&self, block: BlockId) -> bool {
+        let structure = self.code.structure;
+        let own = |block: BlockId| {
+            self.shape
+                .ipoints
+                .get(&structure.ipg.of_block[block].start)
+                .map_or((0, 0), |times| (times.warps, times.count))
+        };
+        let iterations = structure.loops.innermost(block).map_or(0, |id| own(structure.loops.all[id].header).1);
+        own(block).0 < self.shape.warp_count().div_ceil(2) || own(block).1 < iterations.div_ceil(2)
+    }
+
+    /// A load stalls the block that first reads it. If that is another block, its ranks show only
+    /// as many stalls as the traces had of the pair, so further ones are charged to the load.
+    fn late_stalls(&self, block: BlockId, price: &Price, counts: &Counts) -> Schedule {
+        let seen = self.executions(block);
+        let in_step = |reader: BlockId| {
+            seen > 0 && self.executions(reader) == seen && counts.blocks[reader] == counts.blocks[block]
+        };
+        let readers = || price.readers.iter().copied().filter(|&reader| !in_step(reader));
+        let possible = readers().map(|reader| counts.blocks[reader]).fold(0, u64::saturating_add);
+        let covered = readers().map(|reader| self.executions(reader)).fold(seen, u64::min);
+        smallvec![(0, covered), (price.outstanding, possible.saturating_sub(covered)), (0, 1)]
+    }
+}
+
+/// The price of an execution beyond any that were seen: the worst time that a warp met twice, which
+/// leaves out one cold miss, or the mean if that is more.
+fn further_price(ranks: &Ranks) -> u64 {
+    let total: u128 = ranks.steps().map(|(time, length)| time.wide() * u128::from(length)).sum();
+    let second = ranks.steps().flat_map(|(time, length)| std::iter::repeat_n(time.0, length.min(2) as usize)).nth(1);
+    second.unwrap_or(0).max(total.div_ceil(ranks.count().max(1).into()) as u64)
+}

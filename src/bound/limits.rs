@@ -1,0 +1,146 @@
+//! A limit for each loop, from the code, a flow fact or the traces.
+
+use super::allowance::Allowance;
+use super::code::Code;
+use super::{Evidence, FactError, Obstacle};
+use crate::analysis::{LoopId, Proof, Regrouping};
+use crate::trace::{LoopCounts, Timings};
+use crate::units::LANES;
+use serde::Serialize;
+
+/// The longest remainder that unrolling leaves. A proof from value ranges that is no higher is
+/// always used; a higher one may be far above anything that the application's data can cause.
+const REMAINDER: u64 = 8;
+
+/// Where a loop's limit comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// The instructions prove it.
+    Proven,
+    /// A flow fact states it.
+    Fact,
+    /// The runs showed it, and the allowance is added.
+    Observed,
+}
+
+/// How often a loop's header runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limit {
+    /// For one thread and one entry.
+    pub max: u64,
+    /// Where `max` comes from.
+    pub basis: Basis,
+    /// The most that the runs showed, if they entered the loop.
+    pub observed: Option<u64>,
+    /// How many groups of lanes may each run `max` iterations.
+    pub groups: u64,
+    /// If the warp's entries are assumed to share a total: how many entries, and that total.
+    pub total: Option<(u64, u64)>,
+}
+
+impl Limit {
+    /// The limit for a warp and one entry.
+    pub fn per_entry(self) -> u64 {
+        self.max.saturating_mul(self.groups)
+    }
+}
+
+/// The limits of a kernel's loops, outer before inner, and an obstacle for each loop without one.
+/// A loop that this shape never entered takes what other shapes showed.
+pub fn limits(
+    evidence: Evidence<'_>,
+    code: &Code<'_>,
+    shape: &Timings,
+    pooled: &Timings,
+    allowance: Option<Allowance>,
+) -> (Vec<(LoopId, Limit)>, Vec<Obstacle>) {
+    let (mut limits, mut obstacles) = (Vec::new(), Vec::new());
+    for &(id, proof) in &code.loops {
+        let seen = shape.loops.get(&id).or(pooled.loops.get(&id)).filter(|counts| counts.trips.max > 0);
+        match limit(code, id, proof, evidence.facts.loops.get(&id).map(|fact| fact.max), seen, allowance) {
+            Some(limit) => limits.push((id, limit)),
+            None => obstacles.push(Obstacle::NoLimit(id)),
+        }
+    }
+    (limits, obstacles)
+}
+
+fn limit(
+    code: &Code<'_>,
+    id: LoopId,
+    proof: Option<Proof>,
+    fact: Option<u64>,
+    seen: Option<&LoopCounts>,
+    allowance: Option<Allowance>,
+) -> Option<Limit> {
+    let groups = if code.regrouping.contains_key(&id) { LANES } else { 1 };
+    let raised = |spread: &crate::trace::Spread| {
+        spread.max.saturating_add(allowance.map_or(0, |allowance| allowance.whole(spread)))
+    };
+    // Where groups repeat iterations, the warp's count says nothing of one thread's.
+    let trips = seen.map(|counts| if groups > 1 { &counts.stretch } else { &counts.trips });
+    let observed = trips.map(raised).zip(seen).map(|(max, counts)| max.max(counts.trips.max.div_ceil(groups)));
+    let proof = proof.filter(|proof| seen.is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
+    let (max, basis) = match (fact, proof, observed) {
+        (Some(fact), Some(proof), _) if proof.max < fact => (proof.max, Basis::Proven),
+        (Some(fact), ..) => (fact, Basis::Fact),
+        (None, Some(proof), _)
+            if proof.constant || observed.is_none_or(|observed| proof.max <= observed.max(REMAINDER)) =>
+        {
+            (proof.max, Basis::Proven)
+        }
+        (None, _, observed) => (observed?, Basis::Observed),
+    };
+    let loops = &code.structure.loops;
+    // At a barrier a warp waits for whichever warp is slowest this time, so their totals add up.
+    let in_callee = code
+        .routines
+        .last()
+        .is_some_and(|kernel| kernel.flow.function != code.structure.program.blocks[loops.all[id].header].function);
+    let across_barriers = (in_callee && code.has_barrier)
+        || loops.outwards(loops.all[id].parent).any(|outer| code.synchronised.contains(&outer));
+    let may_share = groups == 1 && fact.is_none() && proof.is_none_or(|proof| !proof.constant) && !across_barriers;
+    let total =
+        seen.filter(|counts| may_share && counts.entries > 1).map(|counts| (counts.entries, raised(&counts.total)));
+    Some(Limit { max, basis, observed: trips.map(|trips| trips.max), groups, total })
+}
+
+/// A count of iterations for one entry that some thread must have reached, however the lanes were
+/// grouped.
+fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
+    let loops = &code.structure.loops;
+    let entered_apart = loops.all[id].irreducible
+        && code.divergent.iter().any(|&branch| {
+            code.rejoins_in_the_middle(branch).is_some_and(|outer| loops.outwards(Some(id)).any(|own| own == outer))
+        });
+    let shared_out = counts.trips.max.div_ceil(LANES);
+    match code.regrouping.get(&id) {
+        Some(Regrouping::Waiting) => shared_out,
+        _ if entered_apart => shared_out,
+        _ if loops.outwards(Some(id)).any(|outer| code.regrouping.contains_key(&outer)) => {
+            shared_out.max(counts.stretch.max.saturating_sub(loops.all[id].irreducible.into()))
+        }
+        _ => counts.trips.max,
+    }
+}
+
+/// Checks the facts on a kernel's loops against its traces.
+pub fn check_facts(evidence: Evidence<'_>, code: &Code<'_>, pooled: &Timings) -> Result<(), FactError> {
+    for (id, _) in &code.loops {
+        if let Some((fact, counts)) = evidence.facts.loops.get(id).zip(pooled.loops.get(id))
+            && let Some(most) = counts.most_trips.filter(|_| least_trips(code, *id, counts) > fact.max)
+        {
+            let seen = format!(
+                "warp {} of SM {} runs the header {} times for one entry, and the fact allows a thread {}",
+                most.origin.slot, most.origin.sm, most.value, fact.max
+            );
+            return Err(FactError::Contradicted {
+                fact: fact.name.clone(),
+                run: evidence.profile.name(most.origin.source).into(),
+                seen,
+            });
+        }
+    }
+    Ok(())
+}

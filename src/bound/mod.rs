@@ -1,0 +1,77 @@
+//! Profile and flow facts to costs and limits; warp bounds to launch bounds. No I/O.
+//!
+//! `docs/method.md` explains the method and what it assumes.
+
+mod allowance;
+mod classic;
+mod code;
+mod costs;
+mod counts;
+mod facts;
+mod flow;
+mod hybrid;
+mod latencies;
+mod launch;
+mod limits;
+mod prices;
+mod result;
+
+pub use allowance::{HORIZON, TRUSTED_RUNS};
+pub use facts::{FactError, Facts};
+pub use limits::{Basis, Limit};
+pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
+
+use crate::analysis::Structure;
+use crate::cfg::FunctionId;
+use crate::trace::{Profile, Timings};
+
+/// How a warp is bounded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Method {
+    /// Covers splits, blocks and maxima that no run showed
+    #[default]
+    Default,
+    /// Observed edges only, each at its worst time and count; unsafe for inputs unlike the runs
+    Classic,
+}
+
+/// What a bound is made from.
+#[derive(Clone, Copy, Debug)]
+pub struct Evidence<'a> {
+    /// The program.
+    pub structure: &'a Structure,
+    /// Its runs.
+    pub profile: &'a Profile,
+    /// What the user knows of it. The classic method takes no facts.
+    pub facts: &'a Facts,
+}
+
+/// Bounds one kernel, or returns `None` if it was never launched.
+pub fn bound_kernel(
+    evidence: Evidence<'_>,
+    kernel: FunctionId,
+    method: Method,
+) -> Result<Option<KernelBound>, FactError> {
+    let Some(pooled) = evidence.profile.pooled(kernel) else { return Ok(None) };
+    let mut result = KernelBound {
+        obstacles: trace_obstacles(&pooled),
+        pooled,
+        shapes: Vec::new(),
+        limits: Vec::new(),
+        worst: None,
+        warp: None,
+    };
+    match method {
+        Method::Default => hybrid::bound(evidence, kernel, &mut result)?,
+        Method::Classic => classic::bound(evidence, kernel, &mut result),
+    }
+    Ok(Some(result))
+}
+
+/// What the traces leave too unclear for a launch to be bounded.
+fn trace_obstacles(pooled: &Timings) -> Vec<Obstacle> {
+    let found =
+        [(pooled.launches.end_unseen, Obstacle::EndUnseen), (pooled.launches.ambiguous, Obstacle::AmbiguousLaunches)];
+    found.into_iter().filter_map(|(found, obstacle)| found.then_some(obstacle)).collect()
+}

@@ -1,0 +1,137 @@
+//! A kernel's bound, and what it consists of.
+
+use super::Limit;
+use crate::analysis::{IpointId, LoopId};
+use crate::cfg::{BlockId, FunctionId};
+use crate::ilp::Model;
+use crate::trace::{Shape, Timings};
+use crate::units::Cycles;
+use serde::Serialize;
+
+/// Why a kernel has no finite bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    /// A loop was never entered, and has neither proof nor fact.
+    NoLimit(LoopId),
+    /// A loop has no way out.
+    Endless(LoopId),
+    /// A function can call itself.
+    Recursion(FunctionId),
+    /// The call that ends this ipoint goes through a pointer.
+    IndirectCall(IpointId),
+    /// The call that ends this ipoint never ran, and the input does not hold its callee.
+    UnknownCallee(IpointId),
+    /// The traces list only first instructions, and give no launch time.
+    EndUnseen,
+    /// The traces do not show where one launch ends and the next begins.
+    AmbiguousLaunches,
+    /// The bound does not fit in 64 bits.
+    Overflow,
+}
+
+/// The parts of a launch bound. They add up to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+pub struct Parts {
+    /// From the launch to its first issue.
+    pub head: Cycles,
+    /// From the first issue to the start of the last warp, earlier waves of thread blocks included.
+    pub release: Cycles,
+    /// The last warp's time in blocks that some run reached.
+    pub warp_path: Cycles,
+    /// Its time in blocks that no run reached.
+    pub unobserved: Cycles,
+    /// What is added to it for times and counts above those seen.
+    pub allowance: Cycles,
+    /// From the last issue to the launch's end.
+    pub tail: Cycles,
+}
+
+/// One block on the worst path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockCost {
+    /// The block.
+    pub block: BlockId,
+    /// How often the warp runs it.
+    pub count: u64,
+    /// The time of all those executions.
+    pub cycles: Cycles,
+}
+
+/// The bound of one launch shape.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    /// The shape.
+    pub shape: Shape,
+    /// The bound of one warp.
+    pub warp: Cycles,
+    /// The bound of a launch.
+    pub launch: Cycles,
+    /// What the launch bound consists of.
+    pub parts: Parts,
+    /// The blocks of the worst path, ascending.
+    pub blocks: Vec<BlockCost>,
+    /// The CFG edges of the worst path.
+    pub edges: Vec<(BlockId, BlockId)>,
+    /// The branches at which the worst path splits the warp.
+    pub splits: Vec<BlockId>,
+    /// How much lower `warp` would be if no warp ever split.
+    pub divergence: Option<Cycles>,
+    /// How much of that comes from loops that each group of lanes repeats.
+    pub regrouping: Option<Cycles>,
+}
+
+/// A bound on one warp, and the model that gave it.
+#[derive(Clone, Debug)]
+pub struct WarpModel {
+    /// The bound.
+    pub bound: Cycles,
+    /// Whether that is the model's optimum, and not just proven to be no lower.
+    pub exact: bool,
+    /// The model.
+    pub model: Model,
+}
+
+/// The figures of one launch shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShapeBound {
+    /// The shape.
+    pub shape: Shape,
+    /// The bound of one warp.
+    pub warp: Cycles,
+    /// The bound of a launch.
+    pub launch: Cycles,
+}
+
+/// All that is known of one launched kernel.
+#[derive(Clone, Debug)]
+pub struct KernelBound {
+    /// The measurements of all its launches.
+    pub pooled: Timings,
+    /// What prevents a bound. Empty exactly if there is a `worst`.
+    pub obstacles: Vec<Obstacle>,
+    /// The bound of each shape.
+    pub shapes: Vec<ShapeBound>,
+    /// The limits of its loops, for the worst shape.
+    pub limits: Vec<(LoopId, Limit)>,
+    /// The shape with the highest launch bound.
+    pub worst: Option<Bound>,
+    /// The highest warp bound of any shape. A launch with more waves can be worse with shorter warps.
+    pub warp: Option<WarpModel>,
+}
+
+impl KernelBound {
+    /// Records one shape's bound, and says whether it is the worst so far.
+    pub(super) fn add(&mut self, bound: Bound) -> bool {
+        self.shapes.push(ShapeBound { shape: bound.shape, warp: bound.warp, launch: bound.launch });
+        let is_worst = self.worst.as_ref().is_none_or(|worst| bound.launch > worst.launch);
+        if is_worst {
+            self.worst = Some(bound);
+        }
+        is_worst
+    }
+
+    /// Gives up on the kernel, because a figure does not fit.
+    pub(super) fn overflow(&mut self) {
+        (self.obstacles, self.shapes, self.worst, self.warp) = (vec![Obstacle::Overflow], Vec::new(), None, None);
+    }
+}
