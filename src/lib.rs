@@ -1,10 +1,20 @@
 //! Bounds the worst-case execution time of CUDA kernels by hybrid analysis: short segments are
 //! measured in GPGPU-Sim, and the program's structure says how they can combine.
+//!
+//! Data flows one way, and each module is one stage:
+//!
+//! 1. [`cfg`](mod@cfg) reads dumps or PTX into a [`cfg::Program`].
+//! 2. [`analysis`] builds its graphs, a [`analysis::Structure`].
+//! 3. [`trace`] streams traces into a [`trace::Profile`].
+//! 4. [`bound`] turns the profile into a model for [`ilp`], and its optimum into a launch bound.
+//! 5. [`report`] and [`udraw`] show the result.
 
 pub mod analysis;
 pub mod bound;
 pub mod cfg;
 pub mod ilp;
 pub mod limits;
+pub mod report;
 pub mod trace;
+pub mod udraw;
 pub mod units;

@@ -1,0 +1,90 @@
+//! The command line.
+
+use clap::{Args, Parser, Subcommand};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use wcet::bound::Method;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0  every launched kernel has a bound
+  1  bad or incomplete input, or a failed run; no bound is printed
+  2  bad usage
+  3  a launched kernel has no finite bound
+  4  a deadline, a baseline or a validation is exceeded";
+
+const EXAMPLES: &str = "\
+Examples:
+  wcet analyse --cfg dump.txt runs/ --udraw graphs --lp models
+  wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/";
+
+/// How long a CUDA kernel can take at worst, and why, from GPGPU-Sim traces
+#[derive(Debug, Parser)]
+#[command(name = "wcet", version, after_help = format!("{EXAMPLES}\n\n{EXIT_CODES}"))]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Add the edge table to the report, and log more (repeat for still more)
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Bound each kernel's execution time from traces
+    #[command(visible_alias = "analyze", after_help = format!("{EXAMPLES}\n\n{EXIT_CODES}"))]
+    Analyse(Box<Analyse>),
+    /// Show and draw a program's graphs; no traces are needed
+    #[command(after_help = "Example:\n  wcet graph --cfg app.1.sm_70.ptx --dot graphs")]
+    Graph(Graph),
+}
+
+#[derive(Debug, Args)]
+pub struct Analyse {
+    /// Trace files, folders of them, or - for standard input; gzip and zstd are read as they are
+    #[arg(value_name = "TRACE", required = true)]
+    pub traces: Vec<PathBuf>,
+    /// The program, as a basic-block dump or PTX [default: what the traces hold or name]
+    #[arg(long, value_name = "FILE")]
+    pub cfg: Vec<PathBuf>,
+    /// Flow facts in TOML: loop limits, and blocks that never run
+    #[arg(long, value_name = "FILE")]
+    pub facts: Option<PathBuf>,
+    /// How to bound a warp
+    #[arg(long, value_enum, default_value_t)]
+    pub method: Method,
+    /// How many files or runs to work on at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Check further traces against the bound; exit 4 if one exceeds it
+    #[arg(long, value_name = "TRACE", help_heading = "Checks")]
+    pub validate: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+    /// Write each kernel's ILP as KERNEL.lp and KERNEL.mps
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    pub lp: Option<PathBuf>,
+}
+
+#[derive(Debug, Args)]
+pub struct Graph {
+    /// The program, as a basic-block dump or PTX
+    #[arg(long, value_name = "FILE", required = true, num_args = 1..)]
+    pub cfg: Vec<PathBuf>,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Print JSON in place of text
+    #[arg(long)]
+    pub json: bool,
+    /// Write each function's six graphs as FUNCTION.GRAPH.udraw
+    #[arg(long, value_name = "DIR")]
+    pub udraw: Option<PathBuf>,
+    /// Write each function's six graphs as FUNCTION.GRAPH.dot
+    #[arg(long, value_name = "DIR")]
+    pub dot: Option<PathBuf>,
+}

@@ -1,0 +1,104 @@
+//! Writing results: whole files or none, and standard output that may be closed early.
+
+use super::Failure;
+use super::arguments::Output;
+use rayon::prelude::*;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use tempfile::NamedTempFile;
+use wcet::analysis::Structure;
+use wcet::report::Report;
+use wcet::udraw::{Graph, SeenCalls, draw};
+
+/// The longest stem of a file name. Most file systems allow 255 bytes with the endings.
+const STEM_BYTES: usize = 160;
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
+    move |cause| Failure::Write { path: path.display().to_string(), cause }
+}
+
+fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    // Opened in the ordinary way, the file gets the permissions that the user's umask gives.
+    tempfile::Builder::new().prefix(".wcet-").make_in(folder, |path| File::create_new(path))
+}
+
+/// Makes a folder for output, and fails now if it cannot be written later.
+pub fn prepare_folder(folder: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(folder).and_then(|()| temporary_in(folder)).map(drop).map_err(unwritable(folder))
+}
+
+/// Replaces a file only once all of the new contents are written.
+pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let buffered = |file: &File| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out).and_then(|()| out.flush())
+    };
+    let replace = || {
+        // A device or a pipe cannot be replaced.
+        if path.exists() && !path.is_file() {
+            return buffered(&File::create(path)?);
+        }
+        let target = path.canonicalize().unwrap_or_else(|_| path.into());
+        let temporary = temporary_in(target.parent().unwrap_or(&target))?;
+        buffered(temporary.as_file())?;
+        target.metadata().map_or(Ok(()), |old| temporary.as_file().set_permissions(old.permissions()))?;
+        Ok(temporary.persist(&target).map(drop)?)
+    };
+    replace().map_err(unwritable(path))
+}
+
+/// A function's name as the stem of a file name. One that must be changed gets a hash, so that
+/// stems stay distinct.
+pub fn file_stem(name: &str) -> String {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$');
+    if !name.is_empty() && name.len() <= STEM_BYTES && name.chars().all(is_safe) {
+        return name.into();
+    }
+    let start: String = name.chars().map(|c| if is_safe(c) { c } else { '_' }).take(STEM_BYTES - 17).collect();
+    format!("{start}-{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes()))
+}
+
+/// Writes to standard output, with colour only on a terminal. A reader that has seen enough and
+/// closes the pipe is no error.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::with_capacity(1 << 16, anstream::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(unwritable(Path::new("standard output"))(error)),
+        _ => Ok(()),
+    }
+}
+
+impl Output {
+    /// Fails now if the graphs cannot be written later.
+    pub fn prepare(&self) -> Result<(), Failure> {
+        [&self.udraw, &self.dot].into_iter().flatten().try_for_each(|folder| prepare_folder(folder))
+    }
+
+    /// Writes the graphs that were asked for.
+    pub fn write_graphs(&self, structure: &Structure, calls: &SeenCalls) -> Result<(), Failure> {
+        let functions = structure.program.functions.indices().filter(|_| self.udraw.is_some() || self.dot.is_some());
+        let graphs: Vec<_> = itertools::iproduct!(functions, Graph::ALL).collect();
+        graphs.into_par_iter().try_for_each(|(function, graph)| {
+            let drawing = draw(structure, calls, function, graph);
+            let name = |ending| {
+                format!("{}.{}.{ending}", file_stem(&structure.program.functions[function].name), graph.name())
+            };
+            self.udraw
+                .iter()
+                .try_for_each(|folder| write_file(&folder.join(name("udraw")), |out| drawing.write_udraw(out)))?;
+            self.dot.iter().try_for_each(|folder| write_file(&folder.join(name("dot")), |out| drawing.write_dot(out)))
+        })
+    }
+
+    /// Prints the report as JSON if that was asked for, and else with `text`.
+    pub fn print(&self, report: &Report, text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+        match self.json {
+            true => print(|out| {
+                serde_json::to_writer_pretty(&mut *out, report).map_err(io::Error::from).and_then(|()| writeln!(out))
+            }),
+            false => print(text),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! The part of a report that describes the program.
+
+use super::{BlockReport, FunctionReport, LoopReport};
+use crate::analysis::{LoopId, Structure};
+use crate::cfg::{BlockId, Callee, FunctionId, FunctionKind, Program};
+use crate::trace::Profile;
+use index_vec::{IndexVec, index_vec};
+use petgraph::graph::DiGraph;
+
+/// The functions that are kernels. A dump does not say which, so there it is those that were
+/// launched, and those that nothing is known to call.
+pub fn kernels(structure: &Structure, profile: &Profile) -> Vec<FunctionId> {
+    let (program, covered) = (&structure.program, covered_blocks(structure, profile));
+    let mut called = index_vec![false; program.functions.len()];
+    program.functions.indices().flat_map(|id| known_callees(program, id)).for_each(|callee| called[callee] = true);
+    let is_kernel = |&id: &FunctionId| match program.functions[id].kind {
+        FunctionKind::Unknown => {
+            profile.shapes_of(id).next().is_some() || !(called[id] || covered[program.functions[id].blocks.start])
+        }
+        kind => kind == FunctionKind::Kernel,
+    };
+    program.functions.indices().filter(is_kernel).collect()
+}
+
+/// The callees that a function's instructions name.
+pub fn known_callees(program: &Program, function: FunctionId) -> impl Iterator<Item = FunctionId> {
+    program.instructions_of(function).iter().filter_map(|id| match program.instructions[id].callee {
+        Some(Callee::Known(callee)) => Some(callee),
+        _ => None,
+    })
+}
+
+fn covered_blocks(structure: &Structure, profile: &Profile) -> IndexVec<BlockId, bool> {
+    let mut covered = index_vec![false; structure.program.blocks.len()];
+    let ipoints = profile.shapes.values().flat_map(|timings| timings.ipoints.keys());
+    ipoints.for_each(|&ipoint| covered[structure.ipg.ipoints[ipoint].block] = true);
+    covered
+}
+
+/// A block's source line.
+pub fn block_source(program: &Program, block: BlockId) -> Option<String> {
+    program.source_of(block).map(ToString::to_string)
+}
+
+/// The source line of a loop's test, which is also how a flow fact names the loop.
+pub fn loop_source(structure: &Structure, id: LoopId) -> Option<String> {
+    let (program, own) = (&structure.program, &structure.loops.all[id]);
+    let tests = own.exits.iter().filter(|&&exit| structure.loops.innermost(exit) == Some(id));
+    let first = tests.filter_map(|&exit| program.terminator(exit).source.as_ref()?.first()).min();
+    first.map(ToString::to_string).or_else(|| block_source(program, own.header))
+}
+
+pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport> {
+    let Structure { program, dominators, loops, .. } = structure;
+    let (covered, recursive) = (covered_blocks(structure, profile), recursive(program));
+    let pc = |block| program.block_pc(block);
+    let block = |id: BlockId| BlockReport {
+        pc: pc(id),
+        successors: program.blocks[id].successors.iter().copied().map(pc).collect(),
+        idom: dominators.idom(id).map(pc),
+        ipdom: dominators.ipdom(id).map(pc),
+        covered: covered[id],
+        source: block_source(program, id),
+    };
+    let one_loop = |id: LoopId| LoopReport {
+        header: pc(loops.all[id].header),
+        parent: loops.all[id].parent.map(|parent| pc(loops.all[parent].header)),
+        exits: loops.all[id].exits.iter().copied().map(pc).collect(),
+        irreducible: loops.all[id].irreducible,
+        source: loop_source(structure, id),
+    };
+    let function = |id: FunctionId| {
+        let own = &program.functions[id];
+        FunctionReport {
+            name: own.name.clone(),
+            demangled: own.signature(),
+            blocks: own.blocks.iter().map(block).collect(),
+            loops: loops.order(own.blocks).filter_map(|block| loops.headed_by(block)).map(one_loop).collect(),
+            notes: notes(program, id, recursive[id]),
+        }
+    };
+    program.functions.indices().map(function).collect()
+}
+
+/// The functions that can call themselves.
+fn recursive(program: &Program) -> IndexVec<FunctionId, bool> {
+    let calls = program
+        .functions
+        .indices()
+        .flat_map(|id| known_callees(program, id).map(move |callee| (id.raw(), callee.raw())));
+    let (graph, mut recursive) = (DiGraph::<(), ()>::from_edges(calls), index_vec![false; program.functions.len()]);
+    let cycles = petgraph::algo::kosaraju_scc(&graph)
+        .into_iter()
+        .filter(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]));
+    cycles.flatten().for_each(|node| recursive[node.index()] = true);
+    recursive
+}
+
+fn notes(program: &Program, function: FunctionId, is_recursive: bool) -> Vec<String> {
+    let instructions = program.instructions_of(function).iter().map(|id| &program.instructions[id]);
+    let found = instructions.filter_map(|own| match own.callee {
+        Some(Callee::Indirect) => Some(format!("indirect call at PC {}, which prevents a bound", own.pc)),
+        _ => (own.text.contains("brx") && own.operation().jumps()).then(|| format!("jump table at PC {}", own.pc)),
+    });
+    is_recursive.then(|| "recursion, which prevents a bound".to_owned()).into_iter().chain(found).collect()
+}

@@ -1,0 +1,191 @@
+//! The part of a report that describes one kernel.
+
+use super::functions::{block_source, known_callees, loop_source};
+use super::{
+    Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
+    Status, Times, words,
+};
+use crate::analysis::{LoopId, Structure};
+use crate::bound::{BlockCost, Bound, Evidence, KernelBound, Limit, Method};
+use crate::cfg::{BlockId, FunctionId};
+use crate::trace::{Extreme, Origin, Profile, Timings};
+use crate::units::Cycles;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: Option<&KernelBound>) -> KernelReport {
+    let Evidence { structure, profile, .. } = evidence;
+    let (function, never_ran) = (&structure.program.functions[id], Timings::default());
+    let pooled = bound.map_or(&never_ran, |bound| &bound.pooled);
+    let (worst, launches) = (bound.and_then(|bound| bound.worst.as_ref()), &pooled.launches);
+    let warp = bound.and_then(|bound| bound.warp.as_ref());
+    let times = |longest: Option<Extreme<Cycles>>, total, count, bound| Times {
+        observed_max: longest.map(|longest| longest.value),
+        observed_in: longest.map(|longest| place(profile, longest.origin)),
+        observed_mean: longest.map(|_| mean(total, count)),
+        bound,
+    };
+    let shape = |(index, (shape, timings)): (usize, (crate::trace::Shape, &Timings))| {
+        let own = bound.and_then(|bound| bound.shapes.get(index));
+        ShapeReport {
+            shape: shape.to_string(),
+            launches: timings.launches.count,
+            waves: timings.launches.waves,
+            observed_max: timings.launch_max(),
+            warp_bound: own.map(|own| own.warp),
+            launch_bound: own.map(|own| own.launch),
+        }
+    };
+    let shares = worst.map(|worst| Shares::new(profile, id, worst, method));
+    KernelReport {
+        name: function.name.clone(),
+        demangled: function.plain_name(),
+        status: bound
+            .map_or(Status::NotRun, |bound| if bound.worst.is_some() { Status::Bounded } else { Status::Unbounded }),
+        launches: launches.count,
+        warps: pooled.warp_count(),
+        warp: times(pooled.longest_warp, pooled.warp_total, pooled.warp_count(), warp.map(|warp| warp.bound)),
+        launch: times(launches.longest, launches.total, launches.count, worst.map(|worst| worst.launch)),
+        launch_time: bound.map(|_| match launches.timed {
+            0 => LaunchTime::Issues,
+            timed if timed == launches.count => LaunchTime::GpuSimCycle,
+            _ => LaunchTime::Mixed,
+        }),
+        exact: warp.map(|warp| warp.exact),
+        parts: worst.map(|worst| worst.parts),
+        divergence: worst.and_then(|worst| worst.divergence),
+        regrouping: worst.and_then(|worst| worst.regrouping),
+        shapes: profile.shapes_of(id).enumerate().map(shape).collect(),
+        coverage: coverage(structure, id, pooled),
+        path: shares.as_ref().map_or(Vec::new(), |shares| path(structure, pooled, shares)),
+        loops: bound.map_or(Vec::new(), |bound| loops(structure, &bound.limits, shares.as_ref())),
+        missing: bound
+            .iter()
+            .flat_map(|bound| &bound.obstacles)
+            .map(|&obstacle| words::missing(structure, obstacle))
+            .collect(),
+        facts_to_fill_in: bound.and_then(|bound| words::facts_to_fill_in(structure, &bound.obstacles)),
+        assumptions: bound
+            .filter(|_| worst.is_some())
+            .map_or(Vec::new(), |bound| words::assumptions(evidence, method, bound)),
+        warps_per_sm: pooled.warps.iter().map(|(&sm, &warps)| SmWarps { sm, warps }).collect(),
+        runs: profile
+            .runs
+            .values()
+            .filter_map(|run| Some(RunTime { run: run.name.clone(), launch: *run.longest.get(&id)? }))
+            .collect(),
+        edges: edges(structure, profile, pooled),
+    }
+}
+
+fn place(profile: &Profile, origin: Origin) -> Place {
+    Place { run: profile.name(origin.source).into(), sm: origin.sm, warp: origin.slot }
+}
+
+fn mean(total: u128, count: u64) -> f64 {
+    (total as f64 / count.max(1) as f64 * 100.0).round() / 100.0
+}
+
+/// Turns a time on the worst path into its share of the launch bound.
+struct Shares<'a> {
+    worst: &'a Bound,
+    waves: u64,
+}
+
+impl<'a> Shares<'a> {
+    fn new(profile: &Profile, kernel: FunctionId, worst: &'a Bound, method: Method) -> Self {
+        let timings = profile.shapes.get(&(kernel, worst.shape)).filter(|_| method == Method::Default);
+        Self { worst, waves: timings.map_or(1, |timings| timings.launches.waves) }
+    }
+
+    fn of(&self, cycles: Cycles) -> f64 {
+        (cycles.0 as f64 * self.waves as f64 / self.worst.launch.0.max(1) as f64 * 1e4).round() / 1e4
+    }
+}
+
+fn is_covered(structure: &Structure, pooled: &Timings, block: BlockId) -> bool {
+    pooled.ipoints.contains_key(&structure.ipg.of_block[block].start)
+}
+
+fn coverage(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> Coverage {
+    let mut stack =
+        pooled.ipoints.keys().map(|&ipoint| structure.function_of(ipoint)).chain([kernel]).unique().collect_vec();
+    let mut functions = BTreeSet::new();
+    while let Some(function) = stack.pop() {
+        if functions.insert(function) {
+            stack.extend(known_callees(&structure.program, function));
+        }
+    }
+    let blocks = functions
+        .iter()
+        .flat_map(|&id| structure.program.functions[id].blocks.iter())
+        .filter(|&block| structure.dominators.is_reachable(block));
+    Coverage {
+        blocks: blocks.clone().count(),
+        covered: blocks.filter(|&block| is_covered(structure, pooled, block)).count(),
+    }
+}
+
+fn function_name(structure: &Structure, block: BlockId) -> String {
+    structure.program.functions[structure.program.blocks[block].function].name.clone()
+}
+
+fn path(structure: &Structure, pooled: &Timings, shares: &Shares<'_>) -> Vec<PathBlock> {
+    let block = |&BlockCost { block, count, cycles }: &BlockCost| PathBlock {
+        function: function_name(structure, block),
+        pc: structure.program.block_pc(block),
+        source: block_source(&structure.program, block),
+        count,
+        cycles,
+        share: shares.of(cycles),
+        covered: is_covered(structure, pooled, block),
+        splits: shares.worst.splits.binary_search(&block).is_ok(),
+    };
+    shares.worst.blocks.iter().map(block).collect()
+}
+
+fn loops(structure: &Structure, limits: &[(LoopId, Limit)], shares: Option<&Shares<'_>>) -> Vec<LimitReport> {
+    let mut totals: FxHashMap<LoopId, Cycles> = FxHashMap::default();
+    for cost in shares.iter().flat_map(|shares| &shares.worst.blocks) {
+        for id in structure.loops.around(cost.block) {
+            let total = totals.entry(id).or_default();
+            total.0 = total.0.saturating_add(cost.cycles.0);
+        }
+    }
+    let describe = |&(id, limit): &(LoopId, Limit)| {
+        let (header, cycles) = (structure.loops.all[id].header, totals.get(&id).copied().unwrap_or_default());
+        LimitReport {
+            function: function_name(structure, header),
+            pc: structure.program.block_pc(header),
+            source: loop_source(structure, id),
+            max: limit.max,
+            basis: limit.basis,
+            observed: limit.observed,
+            groups: limit.groups,
+            total: limit.total.map(|(_, total)| total),
+            cycles: shares.map(|_| cycles),
+            share: shares.map(|shares| shares.of(cycles)),
+        }
+    };
+    limits.iter().map(describe).sorted_by_key(|limit| limit.pc).collect()
+}
+
+fn edges(structure: &Structure, profile: &Profile, pooled: &Timings) -> Vec<EdgeReport> {
+    let sorted = pooled.edges.iter().sorted_unstable_by_key(|&(edge, _)| edge);
+    let describe = sorted.map(|(edge, times)| EdgeReport {
+        from: structure.pc(edge.from),
+        to: edge.to.map(|to| structure.pc(to)),
+        kind: edge.kind,
+        bcet: times.bcet.value.0,
+        acet: mean(times.total, times.count),
+        wcet: times.wcet.value,
+        wcec: times.wcec.value,
+        total: times.total,
+        count: times.count,
+        bcet_in: place(profile, times.bcet.origin),
+        wcet_in: place(profile, times.wcet.origin),
+        wcec_in: place(profile, times.wcec.origin),
+    });
+    describe.collect()
+}

@@ -1,0 +1,74 @@
+//! One result type, shown as text, JSON or HTML.
+//!
+//! A [`Report`] holds plain data: PCs, names and numbers, and no IDs. Its JSON form is described
+//! by `docs/report.schema.json`, which is generated from these types.
+
+mod functions;
+mod kernel;
+mod text;
+mod types;
+mod validation;
+mod words;
+
+pub use text::{write_graphs_text, write_text};
+pub use types::*;
+pub use validation::validate;
+
+use crate::analysis::Structure;
+use crate::bound::{Evidence, FactError, KernelBound, Method, bound_kernel};
+use crate::cfg::FunctionId;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::Xxh3;
+
+/// The kernels of a program with their bounds. One that was never launched has none.
+pub type Bounds = Vec<(FunctionId, Option<KernelBound>)>;
+
+/// Bounds every kernel that `wanted` accepts.
+pub fn bound_kernels(
+    evidence: Evidence<'_>,
+    method: Method,
+    wanted: impl Fn(FunctionId) -> bool + Sync,
+) -> Result<Bounds, FactError> {
+    let kernels = functions::kernels(evidence.structure, evidence.profile);
+    let bounds: Vec<_> = kernels
+        .into_par_iter()
+        .filter(|&id| wanted(id))
+        .map(|id| Ok((id, bound_kernel(evidence, id, method)?)))
+        .collect();
+    bounds.into_iter().collect()
+}
+
+impl Report {
+    /// The report on `bounds`. With an empty profile it describes the program alone.
+    pub fn new(evidence: Evidence<'_>, method: Method, bounds: &Bounds) -> Self {
+        let Evidence { structure, profile, .. } = evidence;
+        let options = profile.configuration.as_ref().map(|(_, options)| options);
+        let megahertz =
+            options.and_then(|options| options.get("gpgpu_clock_domains")?.split(':').next()?.parse::<f64>().ok());
+        Self {
+            schema: 1,
+            version: env!("CARGO_PKG_VERSION").into(),
+            method,
+            program_hash: program_hash(structure),
+            configuration_hash: options.map(|options| hash(options.iter().flat_map(|(name, value)| [name, value]))),
+            clock_hz: megahertz.map(|megahertz| megahertz * 1e6).filter(|hertz| hertz.is_normal() && *hertz > 0.0),
+            issues: profile.issues,
+            runs: profile.runs.len(),
+            distinct_runs: profile.distinct_runs(),
+            functions: functions::describe(structure, profile),
+            kernels: bounds.iter().map(|(id, bound)| kernel::describe(evidence, method, *id, bound.as_ref())).collect(),
+            checks: Vec::new(),
+            advice: words::advice(profile, method, bounds),
+        }
+    }
+}
+
+fn program_hash(structure: &Structure) -> String {
+    hash(structure.program.instructions.iter().map(|own| format!("{}{}", own.pc.0, own.text.replace(' ', ""))))
+}
+
+fn hash(parts: impl Iterator<Item = impl AsRef<str>>) -> String {
+    let mut hasher = Xxh3::new();
+    parts.for_each(|part| [part.as_ref(), "\n"].iter().for_each(|text| hasher.update(text.as_bytes())));
+    format!("{:032x}", hasher.digest128())
+}

@@ -1,0 +1,345 @@
+//! The fields of a report. Their comments become the descriptions in the JSON Schema.
+
+use crate::analysis::EdgeKind;
+use crate::bound::{Basis, Method, Parts};
+use crate::units::{Cycles, Pc, Slot, Sm};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// The result of an analysis. All times are in cycles.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Report {
+    /// The version of this layout. Fields may be added without changing it.
+    pub schema: u32,
+    /// The version of wcet that wrote it.
+    pub version: String,
+    /// How warps were bounded.
+    pub method: Method,
+    /// A hash of the program's instructions and their PCs.
+    pub program_hash: String,
+    /// A hash of the simulator's options, where the traces show them.
+    pub configuration_hash: Option<String>,
+    /// The core clock in hertz, where it was given or the traces show it.
+    pub clock_hz: Option<f64>,
+    /// The number of issue records read.
+    pub issues: u64,
+    /// The number of runs.
+    pub runs: usize,
+    /// The number of runs that differ from each other.
+    pub distinct_runs: usize,
+    /// The program.
+    pub functions: Vec<FunctionReport>,
+    /// Its kernels.
+    pub kernels: Vec<KernelReport>,
+    /// The deadlines, baselines and validations that were asked for.
+    pub checks: Vec<Check>,
+    /// What more runs would do for the bound, if anything.
+    pub advice: Option<String>,
+}
+
+/// A kernel or a device function.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FunctionReport {
+    /// The mangled name.
+    pub name: String,
+    /// The name as C++ writes it.
+    pub demangled: String,
+    /// Its blocks, as the simulator cuts them.
+    pub blocks: Vec<BlockReport>,
+    /// Its loops, outer before inner.
+    pub loops: Vec<LoopReport>,
+    /// Recursion, indirect calls and jump tables in it.
+    pub notes: Vec<String>,
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct BlockReport {
+    /// Its first PC.
+    pub pc: Pc,
+    /// The blocks that can follow it.
+    pub successors: Vec<Pc>,
+    /// Its immediate dominator. Null for the entry and for an unreachable block.
+    pub idom: Option<Pc>,
+    /// Its immediate post-dominator. Null for the virtual exit, and if the block never exits.
+    pub ipdom: Option<Pc>,
+    /// Whether any run reached it.
+    pub covered: bool,
+    /// Its source line, as `file:line`.
+    pub source: Option<String>,
+}
+
+/// A loop.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LoopReport {
+    /// The block that counts its iterations.
+    pub header: Pc,
+    /// The header of the loop around it.
+    pub parent: Option<Pc>,
+    /// Its blocks that have an edge out of it.
+    pub exits: Vec<Pc>,
+    /// Whether it has more than one entry block.
+    pub irreducible: bool,
+    /// The source line of its test.
+    pub source: Option<String>,
+}
+
+/// Whether a kernel has a bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// It has.
+    Bounded,
+    /// It was launched, and something prevents a bound.
+    Unbounded,
+    /// No trace launches it.
+    NotRun,
+}
+
+/// One kernel.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct KernelReport {
+    /// The mangled name.
+    pub name: String,
+    /// The name as C++ writes it, without parameter types.
+    pub demangled: String,
+    /// Whether it has a bound.
+    pub status: Status,
+    /// The number of launches in all runs.
+    pub launches: u64,
+    /// The number of warps in all runs.
+    pub warps: u64,
+    /// A warp's time, from its first issue to its last.
+    pub warp: Times,
+    /// A launch's time.
+    pub launch: Times,
+    /// What the launch times are.
+    pub launch_time: Option<LaunchTime>,
+    /// Whether the warp bound is the exported model's optimum. If false, it is only proven to be
+    /// no lower than that.
+    pub exact: Option<bool>,
+    /// What the launch bound consists of.
+    pub parts: Option<Parts>,
+    /// How much lower the worst shape's warp bound would be if no warp ever split.
+    pub divergence: Option<Cycles>,
+    /// How much of that comes from loops that each group of lanes repeats.
+    pub regrouping: Option<Cycles>,
+    /// Each launch shape seen.
+    pub shapes: Vec<ShapeReport>,
+    /// How many of its blocks the runs reached, its callees' included.
+    pub coverage: Coverage,
+    /// The blocks of the worst shape's worst path.
+    pub path: Vec<PathBlock>,
+    /// The limit of each loop.
+    pub loops: Vec<LimitReport>,
+    /// What prevents a bound.
+    pub missing: Vec<String>,
+    /// Flow facts to fill in, as TOML.
+    pub facts_to_fill_in: Option<String>,
+    /// What the bound rests on.
+    pub assumptions: Vec<String>,
+    /// The number of warps that each SM ran.
+    pub warps_per_sm: Vec<SmWarps>,
+    /// The longest launch of each run.
+    pub runs: Vec<RunTime>,
+    /// The IPG edges that were taken.
+    pub edges: Vec<EdgeReport>,
+}
+
+/// Observed times and their bound.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Times {
+    /// The longest seen.
+    pub observed_max: Option<Cycles>,
+    /// The warp that was the longest, or that ended the longest launch.
+    pub observed_in: Option<Place>,
+    /// The mean.
+    pub observed_mean: Option<f64>,
+    /// The bound.
+    pub bound: Option<Cycles>,
+}
+
+/// What a launch's time is measured by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum LaunchTime {
+    /// The simulator's `gpu_sim_cycle`.
+    GpuSimCycle,
+    /// From the first issue to the last, over all warps.
+    Issues,
+    /// The former where a launch has one of its own, and else the latter.
+    Mixed,
+}
+
+/// One warp of one run.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Place {
+    /// The trace.
+    pub run: String,
+    /// The SM.
+    pub sm: Sm,
+    /// The warp's slot.
+    pub warp: Slot,
+}
+
+/// One launch shape.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ShapeReport {
+    /// The grid and block sizes, or the number of warps.
+    pub shape: String,
+    /// The number of launches.
+    pub launches: u64,
+    /// How many warps use one slot in turn.
+    pub waves: u64,
+    /// The longest launch.
+    pub observed_max: Cycles,
+    /// The bound of a warp.
+    pub warp_bound: Option<Cycles>,
+    /// The bound of a launch.
+    pub launch_bound: Option<Cycles>,
+}
+
+/// Reachable blocks, and how many of them ran.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+pub struct Coverage {
+    /// The reachable blocks.
+    pub blocks: usize,
+    /// Those that ran.
+    pub covered: usize,
+}
+
+/// A block of the worst path.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PathBlock {
+    /// Its function's mangled name.
+    pub function: String,
+    /// Its first PC.
+    pub pc: Pc,
+    /// Its source line.
+    pub source: Option<String>,
+    /// How often the worst warp runs it.
+    pub count: u64,
+    /// The time of all those executions.
+    pub cycles: Cycles,
+    /// Its share of the launch bound, over all waves.
+    pub share: f64,
+    /// Whether any launch of this kernel reached it. If not, it is priced from its instructions.
+    pub covered: bool,
+    /// Whether the worst path splits the warp at its end.
+    pub splits: bool,
+}
+
+/// The limit of one loop.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LimitReport {
+    /// Its function's mangled name.
+    pub function: String,
+    /// Its header.
+    pub pc: Pc,
+    /// The source line of its test.
+    pub source: Option<String>,
+    /// The most executions of the header by one thread, for each entry.
+    pub max: u64,
+    /// Where that comes from.
+    pub basis: Basis,
+    /// The most that the runs showed.
+    pub observed: Option<u64>,
+    /// How many groups of lanes may each run that many.
+    pub groups: u64,
+    /// The limit on all of a warp's entries together, where one is assumed.
+    pub total: Option<u64>,
+    /// The worst path's time in the loop and the loops inside it, without callees.
+    pub cycles: Option<Cycles>,
+    /// Its share of the launch bound, over all waves.
+    pub share: Option<f64>,
+}
+
+/// The warps of one SM.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct SmWarps {
+    /// The SM.
+    pub sm: Sm,
+    /// Its warps in all launches.
+    pub warps: u64,
+}
+
+/// One run's longest launch of a kernel.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct RunTime {
+    /// The trace.
+    pub run: String,
+    /// The launch's time.
+    pub launch: Cycles,
+}
+
+/// The measurements of one IPG edge.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct EdgeReport {
+    /// The PC of its first ipoint.
+    pub from: Pc,
+    /// The PC of its second ipoint. Null is the warp's last issue.
+    pub to: Option<Pc>,
+    /// Why it exists.
+    pub kind: EdgeKind,
+    /// Its least time.
+    pub bcet: Cycles,
+    /// Its mean time.
+    pub acet: f64,
+    /// Its greatest time.
+    pub wcet: Cycles,
+    /// Its greatest count in one warp.
+    pub wcec: u64,
+    /// The sum of its times.
+    pub total: u128,
+    /// How often it was taken.
+    pub count: u64,
+    /// The warp that showed the least time.
+    pub bcet_in: Place,
+    /// The warp that showed the greatest time.
+    pub wcet_in: Place,
+    /// The warp that showed the greatest count.
+    pub wcec_in: Place,
+}
+
+/// What a check compares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckKind {
+    /// The bound with a deadline.
+    Deadline,
+    /// The bound with that of an earlier report.
+    Baseline,
+    /// A further run with the bound.
+    Validation,
+}
+
+/// How a check came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// The value is within the limit.
+    Passed,
+    /// The value exceeds the limit.
+    Failed,
+    /// There is no bound to compare.
+    Undecided,
+}
+
+/// One comparison for one kernel.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Check {
+    /// What it compares.
+    pub kind: CheckKind,
+    /// The kernel's mangled name.
+    pub kernel: String,
+    /// How it came out.
+    pub verdict: Verdict,
+    /// The time that was checked.
+    pub value: Option<Cycles>,
+    /// The time that it must not exceed.
+    pub limit: Option<Cycles>,
+    /// The outcome in a sentence.
+    pub message: String,
+    /// The blocks, loops or edges behind a failure, largest first.
+    pub causes: Vec<String>,
+}
