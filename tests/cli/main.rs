@@ -1,0 +1,4 @@
+//! Tests of the `wcet` command.
+
+mod corpus;
+mod support;
