@@ -23,7 +23,7 @@ pub use loops::{Loop, LoopForest, LoopId};
 pub use regrouping::{Regrouping, regrouping};
 pub use strides::lane_stride;
 pub use trips::{Proof, prove_trips};
-pub use uniformity::divergent_branches;
+pub use uniformity::{data_dependent_blocks, divergent_branches};
 
 use crate::cfg::{BlockId, CfgError, Program};
 use index_vec::{IndexVec, index_vec};

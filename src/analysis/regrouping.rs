@@ -3,6 +3,7 @@
 use super::divergence::region;
 use super::{LoopId, Rejoin, Structure};
 use crate::cfg::BlockId;
+use crate::units::LANES;
 use index_vec::index_vec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeMap;
@@ -11,8 +12,8 @@ use std::collections::BTreeMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Regrouping {
     /// Both sides of a split stay in the loop and rejoin only after it, so each group runs its
-    /// remaining iterations alone.
-    Apart,
+    /// remaining iterations alone. One group becomes at most this many in an iteration.
+    Apart(u64),
     /// Some lanes wait inside the loop while others go round it.
     Waiting,
 }
@@ -27,8 +28,13 @@ pub fn regrouping(structure: &Structure, divergent: &FxHashSet<BlockId>) -> FxHa
         let rejoin = dominators.ipdom(branch);
         let holds_rejoin = |id| rejoin.is_some_and(|rejoin| loops.contains(id, rejoin));
         for id in loops.around(branch).take_while(|&id| !holds_rejoin(id)) {
-            if program.blocks[branch].successors.iter().filter(|&&side| loops.contains(id, side)).count() > 1 {
-                found.insert(id, Regrouping::Apart);
+            let staying =
+                program.blocks[branch].successors.iter().filter(|&&side| loops.contains(id, side)).count() as u64;
+            if staying > 1
+                && let Regrouping::Apart(growth) = found.entry(id).or_insert(Regrouping::Apart(1))
+            {
+                // A branch in an inner loop splits the group again and again.
+                *growth = LANES.min(*growth * if loops.innermost(branch) == Some(id) { staying } else { LANES });
             }
         }
         if let Some(rejoin) = rejoin.filter(|_| loops.around(branch).any(holds_rejoin)) {

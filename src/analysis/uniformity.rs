@@ -5,11 +5,12 @@
 //! that took different paths rejoin: a register written on the way, and still needed there, varies
 //! (Coutinho et al., PACT 2011). Everything not proven uniform varies, `bra.uni` included.
 
-use super::divergence::outcomes;
+use super::divergence::{outcomes, region};
 use super::{Dataflow, Register, Structure};
 use crate::cfg::{BlockId, InstructionId};
 use crate::units::Span;
 use index_vec::{IndexVec, index_vec};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The opcodes whose result depends on their operands alone.
@@ -24,6 +25,27 @@ const BLOCK_WIDE: [&str; 4] = ["%ctaid", "%nctaid", "%ntid", "%gridid"];
 
 /// The blocks of a function whose last instruction may send the lanes of a warp different ways.
 pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>, is_kernel: bool) -> FxHashSet<BlockId> {
+    branches_affected_by(structure, flow, |register| varies_at_source(flow, register, is_kernel))
+}
+
+/// The blocks of a kernel in which data in memory has a say in which warps run them. The others
+/// are run by the same warps for the same parameters, as the body of `if (threadIdx.x == 0)` is.
+pub fn data_dependent_blocks(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
+    let is_data = |register: Register| !flow.writers[register].is_empty() && varies_at_source(flow, register, true);
+    let branches = branches_affected_by(structure, flow, is_data).into_iter();
+    let mut seen = index_vec![None; structure.program.blocks.len()];
+    let by_rejoin = branches.map(|branch| (structure.dominators.rejoin(branch), branch)).sorted_unstable();
+    by_rejoin
+        .flat_map(|(rejoin, branch)| region(&structure.program, structure.sides(branch).to_vec(), rejoin, &mut seen))
+        .collect()
+}
+
+/// The branches whose outcome depends, through data or control, on a register that is a `source`.
+fn branches_affected_by(
+    structure: &Structure,
+    flow: &Dataflow<'_>,
+    source: impl Fn(Register) -> bool,
+) -> FxHashSet<BlockId> {
     let program = &structure.program;
     let branches = program.functions[flow.function].blocks.iter();
     let branches =
@@ -40,7 +62,7 @@ pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>, is_kernel:
         live: FxHashMap::default(),
     };
     for register in flow.names.indices() {
-        if analysis.undecided[register] && (!flow.complete || varies_at_source(flow, register, is_kernel)) {
+        if analysis.undecided[register] && (!flow.complete || source(register)) {
             analysis.vary(register);
         }
     }

@@ -2,7 +2,8 @@
 
 use super::{Evidence, Obstacle};
 use crate::analysis::{
-    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, divergent_branches, prove_trips, regrouping,
+    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, data_dependent_blocks, divergent_branches,
+    prove_trips, regrouping,
 };
 use crate::cfg::{BlockId, Callee, FunctionId};
 use crate::trace::Timings;
@@ -26,6 +27,8 @@ pub struct Code<'a> {
     /// Whether a block lies on a path from entry to exit that the facts allow.
     pub possible: IndexVec<BlockId, bool>,
     pub divergent: FxHashSet<BlockId>,
+    /// The kernel's own blocks for which data decides which warps run them.
+    pub data_dependent: FxHashSet<BlockId>,
     pub regrouping: FxHashMap<LoopId, Regrouping>,
     /// The possible loops, outer before inner, with what the code proves of each.
     pub loops: Vec<(LoopId, Option<Proof>)>,
@@ -38,13 +41,14 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(evidence: Evidence<'a>, kernel: FunctionId, pooled: &Timings) -> Self {
         let structure = evidence.structure;
-        let (routines, divergent, regrouping, loops, synchronised, obstacles) = Default::default();
+        let (routines, divergent, data_dependent, regrouping, loops, synchronised, obstacles) = Default::default();
         let possible = index_vec![false; structure.program.blocks.len()];
         let mut code = Self {
             structure,
             routines,
             possible,
             divergent,
+            data_dependent,
             regrouping,
             loops,
             synchronised,
@@ -145,6 +149,9 @@ impl<'a> Code<'a> {
                     .into_iter()
                     .filter(|&block| self.possible[block]),
             );
+            if flow.function == kernel {
+                self.data_dependent = data_dependent_blocks(self.structure, flow);
+            }
             let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
             self.loops.extend(own.map(|id| (id, prove_trips(self.structure, flow, id))));
             let waiting = blocks.iter().filter(|block| barriers.contains(block)).collect_vec();
@@ -158,6 +165,11 @@ impl<'a> Code<'a> {
         let has_choice = |block: BlockId| self.successors(block).count() + usize::from(program.blocks[block].exits) > 1;
         self.divergent = self.divergent.iter().copied().filter(|&block| has_choice(block)).collect();
         self.regrouping = regrouping(self.structure, &self.divergent);
+    }
+
+    /// Whether a block is in a device function, and not in the kernel itself.
+    pub fn is_in_callee(&self, block: BlockId) -> bool {
+        self.routines.last().is_some_and(|kernel| kernel.flow.function != self.structure.program.blocks[block].function)
     }
 
     /// The possible successors of a block.

@@ -97,8 +97,7 @@ impl Costs<'_> {
         };
         let structure = self.code.structure;
         let block = structure.ipg.ipoints[ipoint].block;
-        let in_callee =
-            self.code.routines.last().is_some_and(|kernel| kernel.flow.function != structure.function_of(ipoint));
+        let in_callee = self.code.is_in_callee(block);
         let in_phases = count > 1
             && ((in_callee && self.code.has_barrier)
                 || structure.loops.around(block).any(|id| self.code.synchronised.contains(&id)));
@@ -108,12 +107,14 @@ impl Costs<'_> {
         } else {
             &times.ranks_without_waits
         };
-        // A block that few warps run at a time was never seen while all of them compete for it.
-        let floor = if self.is_rare(block) { price.contended } else { 0 };
+        // A block that few warps ran at a time was never seen while all of them compete for it.
+        let is_rare = self.is_rare(block);
+        let floor =
+            if is_rare && (in_callee || self.code.data_dependent.contains(&block)) { price.contended } else { 0 };
         let mut schedule: Schedule = ranks.steps().map(|(time, length)| (time.0.max(floor), length)).collect();
         match in_phases && self.waits == Waits::ByPhase {
             true => schedule.truncate(1),
-            false => schedule.push((further_price(ranks).max(floor), 1)),
+            false => schedule.push((further_price(ranks, is_rare).max(floor), 1)),
         }
         schedule
     }
@@ -138,6 +139,15 @@ impl Costs<'_> {
         let in_step = |reader: BlockId| {
             seen > 0 && self.executions(reader) == seen && counts.blocks[reader] == counts.blocks[block]
         };
+        // A reader that runs whenever the load does has shown the stall, wherever a path meets it.
+        let dominators = &self.code.structure.dominators;
+        if price
+            .readers
+            .iter()
+            .any(|&reader| reader != block && in_step(reader) && dominators.post_dominates(reader, block))
+        {
+            return smallvec![(0, 1)];
+        }
         let readers = || price.readers.iter().copied().filter(|&reader| !in_step(reader));
         let possible = readers().map(|reader| counts.blocks[reader]).fold(0, u64::saturating_add);
         let covered = readers().map(|reader| self.executions(reader)).fold(seen, u64::min);
@@ -145,10 +155,10 @@ impl Costs<'_> {
     }
 }
 
-/// The price of an execution beyond any that were seen: the worst time that a warp met twice, which
-/// leaves out one cold miss, or the mean if that is more.
-fn further_price(ranks: &Ranks) -> u64 {
+/// The price of an execution beyond any that were seen: the mean of the ranks. The few executions
+/// of a rare block say less, so there it is at least the worst time that one warp met twice.
+fn further_price(ranks: &Ranks, is_rare: bool) -> u64 {
     let total: u128 = ranks.steps().map(|(time, length)| time.wide() * u128::from(length)).sum();
     let second = ranks.steps().flat_map(|(time, length)| std::iter::repeat_n(time.0, length.min(2) as usize)).nth(1);
-    second.unwrap_or(0).max(total.div_ceil(ranks.count().max(1).into()) as u64)
+    second.filter(|_| is_rare).unwrap_or(0).max(total.div_ceil(ranks.count().max(1).into()) as u64)
 }

@@ -36,7 +36,7 @@ impl Counts {
     pub fn new(code: &Code<'_>, limits: &[(LoopId, Limit)], freedom: Freedom) -> Self {
         let Structure { loops, predecessors, program, .. } = code.structure;
         let granted = |&(id, limit): &(LoopId, Limit)| {
-            (id, if freedom == Freedom::Full { limit } else { Limit { groups: 1, ..limit } })
+            (id, if freedom == Freedom::Full { limit } else { Limit { groups: 1, per_entry: limit.max, ..limit } })
         };
         let blocks = index_vec![0; program.blocks.len()];
         let mut counts = Self {
@@ -73,7 +73,7 @@ impl Counts {
                         thread_entries.saturating_mul(limit.max.saturating_add(loops.all[id].irreducible.into())),
                     );
                     counts.entries.insert(id, entries);
-                    count = entries.saturating_mul(limit.per_entry());
+                    count = entries.saturating_mul(limit.per_entry);
                     // Entries beyond those seen get the full limit. Where lane groups can add entries, all do.
                     let shared = limit.total.filter(|_| entries <= thread_entries);
                     cap = shared.map_or(cap, |(seen, total)| {

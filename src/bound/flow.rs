@@ -118,7 +118,7 @@ impl Flow {
         {
             // Each entry allows the header its limit. Groups that rejoin at the header enter as one.
             let limit =
-                i64::try_from(counts.limits[&id].per_entry()).ok().filter(|&limit| limit < 1 << 53).ok_or(Overflow)?;
+                i64::try_from(counts.limits[&id].per_entry).ok().filter(|&limit| limit < 1 << 53).ok_or(Overflow)?;
             let entering = code.entries(id).map(|edge| self.edges[&edge]).chain((header == first).then_some(entry));
             let merged = junctions
                 .get(&Rejoin::Block(header))

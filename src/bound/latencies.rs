@@ -8,8 +8,10 @@ use rustc_hash::FxHashMap;
 
 /// Cycles that a result spends in operand collection and write-back, beyond its unit's latency.
 const PIPELINE: u64 = 5;
-/// Cycles that a miss spends in the crossbar and in DRAM timing, beyond the configured latencies.
-const CROSSBAR_AND_DRAM: u64 = 64;
+/// Cycles that a request to the L2 cache spends in the crossbar, there and back.
+const CROSSBAR: u64 = 16;
+/// Cycles that a miss in the L2 cache spends in DRAM timing, beyond the configured latency.
+const DRAM_TIMING: u64 = 48;
 /// Warp schedulers in an SM, where no configuration says.
 const SCHEDULERS: u64 = 4;
 
@@ -73,8 +75,10 @@ pub struct Times {
 
 pub struct Latencies {
     units: [Times; UNITS],
-    /// The worst latency that the traces show of global memory, if they show any.
+    /// The worst stall that the traces show for global memory, if they show any.
     pub seen_global: Option<u64>,
+    /// The time of a hit in the L2 cache, with nothing in its way.
+    pub round_trip: u64,
     pub schedulers: u64,
 }
 
@@ -108,9 +112,7 @@ impl Latencies {
             stall: 1,
         };
         let memory = |latency| Times { latency, interval: 1, stall: 1 };
-        let miss = value("gpgpu_l1_latency", 0..1, 32)
-            + value("gpgpu_l2_rop_latency", 0..1, 194)
-            + value("dram_latency", 0..1, 100);
+        let round_trip = value("gpgpu_l1_latency", 0..1, 32) + value("gpgpu_l2_rop_latency", 0..1, 194) + CROSSBAR;
         let units = [
             unit("int", 2..4, 5, 2),
             unit("int", 4..5, 145, 8),
@@ -121,9 +123,14 @@ impl Latencies {
             unit("int", 5..6, 32, 4),
             unit("tensor", 0..1, 64, 64),
             memory(value("gpgpu_smem_latency", 0..1, 30) + PIPELINE),
-            memory(miss + CROSSBAR_AND_DRAM),
+            memory(round_trip + value("dram_latency", 0..1, 100) + DRAM_TIMING),
         ];
-        Self { units, seen_global: None, schedulers: value("gpgpu_num_sched_per_core", 0..1, SCHEDULERS).max(1) }
+        Self {
+            units,
+            seen_global: None,
+            round_trip,
+            schedulers: value("gpgpu_num_sched_per_core", 0..1, SCHEDULERS).max(1),
+        }
     }
 
     /// Blames the worst stall of each instruction in a block on the slowest result that it may
@@ -155,10 +162,13 @@ impl Latencies {
                 (Some(Unit::Global), _) if stall > 0 => self.seen_global = self.seen_global.max(Some(stall)),
                 // A block's first instruction may have waited for anything that ran before it.
                 _ if previous.is_none() => {}
-                (None | Some(Unit::Simple), unit) if unit != Unit::Simple => {
+                (Some(Unit::Simple), Unit::Simple) => {
+                    let own = &mut self.units[Unit::Simple as usize];
+                    own.latency = own.latency.max(stall);
+                }
+                (None | Some(Unit::Simple), unit) => {
                     self.units[unit as usize].stall = self.units[unit as usize].stall.max(stall)
                 }
-                (None, unit) => self.units[unit as usize].stall = self.units[unit as usize].stall.max(stall),
                 (Some(cause), _) => self.units[cause as usize].latency = self.units[cause as usize].latency.max(stall),
             }
             previous = Some(id);

@@ -4,7 +4,7 @@ use super::allowance::Allowance;
 use super::code::Code;
 use super::{Evidence, FactError, Obstacle};
 use crate::analysis::{LoopId, Proof, Regrouping};
-use crate::trace::{LoopCounts, Timings};
+use crate::trace::{LoopCounts, Spread, Timings};
 use crate::units::LANES;
 use serde::Serialize;
 
@@ -35,15 +35,10 @@ pub struct Limit {
     pub observed: Option<u64>,
     /// How many groups of lanes may each run `max` iterations.
     pub groups: u64,
+    /// The limit for a warp and one entry.
+    pub per_entry: u64,
     /// If the warp's entries are assumed to share a total: how many entries, and that total.
     pub total: Option<(u64, u64)>,
-}
-
-impl Limit {
-    /// The limit for a warp and one entry.
-    pub fn per_entry(self) -> u64 {
-        self.max.saturating_mul(self.groups)
-    }
 }
 
 /// The limits of a kernel's loops, outer before inner, and an obstacle for each loop without one.
@@ -75,12 +70,20 @@ fn limit(
     allowance: Option<Allowance>,
 ) -> Option<Limit> {
     let groups = if code.regrouping.contains_key(&id) { LANES } else { 1 };
-    let raised = |spread: &crate::trace::Spread| {
-        spread.max.saturating_add(allowance.map_or(0, |allowance| allowance.whole(spread)))
+    let raised = |spread: &Spread| spread.max.saturating_add(allowance.map_or(0, |allowance| allowance.whole(spread)));
+    let observed_with = |raise: &dyn Fn(&Spread) -> u64| {
+        seen.map(|counts| match groups {
+            // The trace cannot always show that a second group entered, since the same step can be
+            // an iteration. A count that may hold two entries shows only that one had half of it.
+            1 if counts.trips_apart.max > 0 && code.entries(id).any(|(from, _)| code.splits(from)) => {
+                raise(&counts.trips_apart).max(raise(&counts.trips).div_ceil(2))
+            }
+            1 => raise(&counts.trips),
+            // Where groups repeat iterations, the warp's count says nothing of one thread's.
+            _ => raise(&counts.stretch).max(counts.trips.max.div_ceil(groups)),
+        })
     };
-    // Where groups repeat iterations, the warp's count says nothing of one thread's.
-    let trips = seen.map(|counts| if groups > 1 { &counts.stretch } else { &counts.trips });
-    let observed = trips.map(raised).zip(seen).map(|(max, counts)| max.max(counts.trips.max.div_ceil(groups)));
+    let observed = observed_with(&raised);
     let proof = proof.filter(|proof| seen.is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
     let (max, basis) = match (fact, proof, observed) {
         (Some(fact), Some(proof), _) if proof.max < fact => (proof.max, Basis::Proven),
@@ -93,33 +96,44 @@ fn limit(
         (None, _, observed) => (observed?, Basis::Observed),
     };
     let loops = &code.structure.loops;
-    // At a barrier a warp waits for whichever warp is slowest this time, so their totals add up.
-    let in_callee = code
-        .routines
-        .last()
-        .is_some_and(|kernel| kernel.flow.function != code.structure.program.blocks[loops.all[id].header].function);
-    let across_barriers = (in_callee && code.has_barrier)
-        || loops.outwards(loops.all[id].parent).any(|outer| code.synchronised.contains(&outer));
+    // At a barrier a warp waits for whichever warp is slowest this time, so their totals add up,
+    // unless the loop's own barriers keep them in step.
+    let in_phases = (code.is_in_callee(loops.all[id].header) && code.has_barrier)
+        || loops.outwards(Some(id)).any(|outer| code.synchronised.contains(&outer));
+    let across_barriers = in_phases && !code.synchronised.contains(&id);
     let may_share = groups == 1 && fact.is_none() && proof.is_none_or(|proof| !proof.constant) && !across_barriers;
     let total =
         seen.filter(|counts| may_share && counts.entries > 1).map(|counts| (counts.entries, raised(&counts.total)));
-    Some(Limit { max, basis, observed: trips.map(|trips| trips.max), groups, total })
+    let per_entry = match code.regrouping.get(&id) {
+        // The groups take some iterations to form. An observed limit may have missed those.
+        Some(&Regrouping::Apart(growth)) if basis != Basis::Observed && !loops.all[id].irreducible => {
+            let forming =
+                std::iter::successors(Some(1), |groups| Some(groups * growth)).take_while(|&groups| groups < LANES);
+            max.saturating_mul(LANES) - forming.take(max.min(LANES) as usize).map(|groups| LANES - groups).sum::<u64>()
+        }
+        _ => max.saturating_mul(groups),
+    };
+    Some(Limit { max, basis, observed: observed_with(&|spread| spread.max), groups, per_entry, total })
 }
 
 /// A count of iterations for one entry that some thread must have reached, however the lanes were
 /// grouped.
 fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
     let loops = &code.structure.loops;
-    let entered_apart = loops.all[id].irreducible
-        && code.divergent.iter().any(|&branch| {
-            code.rejoins_in_the_middle(branch).is_some_and(|outer| loops.outwards(Some(id)).any(|own| own == outer))
-        });
-    let shared_out = counts.trips.max.div_ceil(LANES);
+    let (own, shared_out) = (&loops.all[id], counts.trips.max.div_ceil(LANES));
     match code.regrouping.get(&id) {
         Some(Regrouping::Waiting) => shared_out,
-        _ if entered_apart => shared_out,
+        // Groups that enter one after another can look like one that goes on iterating.
+        _ if own.irreducible || code.entries(id).any(|(from, _)| code.splits(from)) => {
+            let function = |block: crate::cfg::BlockId| code.structure.program.blocks[block].function;
+            let before = code.divergent.iter().filter(|&&branch| {
+                function(branch) == function(own.header) && !loops.contains(id, branch) && code.splits(branch)
+            });
+            let in_step = own.parent.is_none() && !code.regrouping.contains_key(&id);
+            if in_step { counts.trips.max.div_ceil(LANES.min(1 << before.take(5).count())) } else { shared_out }
+        }
         _ if loops.outwards(Some(id)).any(|outer| code.regrouping.contains_key(&outer)) => {
-            shared_out.max(counts.stretch.max.saturating_sub(loops.all[id].irreducible.into()))
+            shared_out.max(counts.stretch.max)
         }
         _ => counts.trips.max,
     }

@@ -7,6 +7,7 @@ use super::code::Code;
 use super::latencies::{Latencies, Unit, blocks_warp};
 use crate::analysis::{Dataflow, IpointId, Register, lane_stride};
 use crate::cfg::{BlockId, InstructionId};
+use crate::trace::{LaunchTimes, Timings};
 use crate::units::{Cycles, LANES};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -15,6 +16,11 @@ use rustc_hash::FxHashMap;
 const SECTOR: u64 = 2;
 const SECTOR_BYTES: u64 = 32;
 const BANK_BYTES: u64 = 4;
+/// Cycles from a branch to the first issue after it.
+const PIPELINE_REFILL: u64 = 3;
+/// A unit that all warps compete for still idles, while they wait for results or for operand
+/// collectors. It is taken to idle for one cycle in every so many that it works.
+const BUSY_FOR_EACH_IDLE: u64 = 4;
 /// Beyond this many, the blocks that read a load are not compared with each other.
 const READERS_COMPARED: usize = 16;
 
@@ -38,13 +44,14 @@ pub struct Prices {
 }
 
 impl Prices {
-    /// The prices with `resident` warps on each SM. `is_seen` tells the ipoints that have run.
-    pub fn new(code: &Code<'_>, latencies: &Latencies, resident: u64, is_seen: impl Fn(IpointId) -> bool) -> Self {
+    /// The prices for the launches of one shape. `pooled` tells the ipoints that have run.
+    pub fn new(code: &Code<'_>, latencies: &Latencies, launches: &LaunchTimes, pooled: &Timings) -> Self {
         let mut prices = Self { ipoints: FxHashMap::default(), drain: Cycles(0) };
         for routine in &code.routines {
-            let pricer = Pricer { code, flow: &routine.flow, latencies, resident };
+            let pricer =
+                Pricer { code, flow: &routine.flow, latencies, resident: launches.resident, tail: launches.tail };
             for ipoint in routine.blocks.iter().flat_map(|&block| code.structure.ipg.of_block[block].iter()) {
-                let (price, drain) = pricer.price(ipoint, is_seen(ipoint));
+                let (price, drain) = pricer.price(ipoint, pooled.ipoints.contains_key(&ipoint));
                 prices.drain = prices.drain.max(Cycles(drain));
                 prices.ipoints.insert(ipoint, price);
             }
@@ -58,6 +65,8 @@ struct Pricer<'a> {
     flow: &'a Dataflow<'a>,
     latencies: &'a Latencies,
     resident: u64,
+    /// The longest tail seen.
+    tail: Cycles,
 }
 
 impl Pricer<'_> {
@@ -81,12 +90,14 @@ impl Pricer<'_> {
     fn price(&self, ipoint: IpointId, is_seen: bool) -> (Price, u64) {
         let mut pending: FxHashMap<Register, (u64, Unit)> = FxHashMap::default();
         let (mut price, mut now, mut drain) = (Price::default(), 0_u64, 0);
-        let seen_global = self.latencies.seen_global;
+        // The time for which simple instructions occupy their units, and others theirs meanwhile.
+        let (mut simple, mut others) = (0, 0);
+        let Latencies { seen_global, round_trip, .. } = *self.latencies;
         for id in self.code.structure.ipg.ipoints[ipoint].instructions.iter() {
             let own = &self.flow[id];
             let unit = Unit::of(&own.operation);
             let (times, occupancy) = (self.latencies[unit], self.occupancy(id, unit));
-            price.contended += occupancy;
+            *(if unit == Unit::Simple { &mut simple } else { &mut others }) += occupancy;
             let ready = own
                 .reads
                 .iter()
@@ -95,20 +106,30 @@ impl Pricer<'_> {
                 .map(|(ready, _)| ready)
                 .max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
-            let latency =
-                if unit == Unit::Global { times.latency.max(seen_global.unwrap_or(0)) } else { times.latency };
+            // The worst stall seen already holds a wait behind other warps' accesses.
+            let seen = seen_global.filter(|_| unit == Unit::Global);
+            let latency = seen.map_or(times.latency, |seen| seen.saturating_sub(occupancy).max(round_trip));
             if blocks_warp(&own.operation) {
                 now = now.saturating_add(latency);
                 continue;
             }
             pending.extend(own.writes.iter().map(|&register| (register, (now.saturating_add(latency), unit))));
             if unit == Unit::Global && own.writes.is_empty() {
-                drain =
-                    drain.max(if is_seen { seen_global.unwrap_or(latency) } else { latency.saturating_add(occupancy) });
+                // A launch that ended on a store has timed any store that needs no more transactions.
+                let is_timed = is_seen
+                    && 2 * self.tail.0 >= round_trip
+                    && lane_stride(self.flow, id).is_some_and(|stride| stride <= SECTOR_BYTES / 2);
+                drain = drain.max(if is_timed { 0 } else { seen.unwrap_or(0).max(latency) });
             }
         }
-        let (loads, others): (Vec<_>, Vec<_>) = pending.into_iter().partition(|(_, (_, unit))| *unit != Unit::Simple);
-        price.whole = others.iter().map(|&(_, (ready, _))| ready).fold(now.saturating_add(PIPELINE_REFILL), u64::max);
+        let (loads, quick): (Vec<_>, Vec<_>) = pending.into_iter().partition(|(_, (_, unit))| *unit != Unit::Simple);
+        let busy = u64::max(simple, others);
+        price.contended = busy + busy / BUSY_FOR_EACH_IDLE;
+        price.whole = quick
+            .iter()
+            .map(|&(_, (ready, _))| ready)
+            .fold(now.saturating_add(PIPELINE_REFILL), u64::max)
+            .max(price.contended);
         price.outstanding = loads.iter().map(|&(_, (ready, _))| ready.saturating_sub(now)).max().unwrap_or(0);
         price.readers = self.first_readers(loads.iter().map(|&(register, _)| register));
         // A load that a path never reads is still in flight at the end.
@@ -139,6 +160,3 @@ impl Pricer<'_> {
         registers.flat_map(of_one).sorted_unstable().dedup().collect()
     }
 }
-
-/// Cycles from a branch to the first issue after it.
-const PIPELINE_REFILL: u64 = 3;

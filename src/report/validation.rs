@@ -99,10 +99,8 @@ fn longer_loops(structure: &Structure, bound: &KernelBound, seen: &Timings) -> V
     let exceeded = seen.loops.iter().sorted_by_key(|&(id, _)| id).filter_map(|(&id, counts)| {
         let limit = bound.limits.iter().find(|(own, _)| *own == id).map(|(_, limit)| limit);
         // The classic method has no limits but the counts seen.
-        let each = limit.map_or_else(
-            || bound.pooled.loops.get(&id).map_or(0, |counts| counts.trips.max),
-            |limit| limit.per_entry(),
-        );
+        let each = limit
+            .map_or_else(|| bound.pooled.loops.get(&id).map_or(0, |counts| counts.trips.max), |limit| limit.per_entry);
         let total = limit.and_then(|limit| limit.total).map_or(u64::MAX, |(_, total)| total);
         let compared = [(counts.trips.max, each, "for one entry"), (counts.total.max, total, "in one warp")];
         let (count, limit, scope) = compared.into_iter().find(|(count, limit, _)| count > limit)?;

@@ -77,9 +77,9 @@ impl Spread {
         self.max = self.max.max(value);
     }
 
-    /// Counts what has been observed so far as one run.
+    /// Counts what has been observed so far, if anything, as one run.
     fn seal(&mut self) {
-        *self = Self::of([self.max]);
+        *self = Self::of(Some(self.max).filter(|&max| max > 0));
     }
 
     fn merge(&mut self, other: &Self) {
@@ -148,6 +148,8 @@ pub struct IpointTimes {
 pub struct LoopCounts {
     /// For one entry of a warp.
     pub trips: Spread,
+    /// The same, in warps that were seen to enter the loop as a group that had been waiting.
+    pub trips_apart: Spread,
     /// The warp that showed the most trips.
     pub most_trips: Option<Extreme<u64>>,
     /// For one group of lanes, from an entry or from the point where the warp took it up.
@@ -247,8 +249,10 @@ impl Timings {
 
     /// Counts everything so far as one run.
     pub(super) fn seal(&mut self) {
-        let loops =
-            self.loops.values_mut().flat_map(|counts| [&mut counts.trips, &mut counts.stretch, &mut counts.total]);
+        let loops = self
+            .loops
+            .values_mut()
+            .flat_map(|counts| [&mut counts.trips, &mut counts.trips_apart, &mut counts.stretch, &mut counts.total]);
         loops
             .chain(self.ipoints.values_mut().map(|times| &mut times.slowest))
             .chain([&mut self.launches.spread])
@@ -272,6 +276,7 @@ impl Timings {
         for (&id, counts) in &other.loops {
             let own = self.loops.entry(id).or_default();
             own.trips.merge(&counts.trips);
+            own.trips_apart.merge(&counts.trips_apart);
             own.stretch.merge(&counts.stretch);
             own.total.merge(&counts.total);
             own.entries = own.entries.max(counts.entries);

@@ -16,6 +16,8 @@ id! {
 pub enum LoopEvent {
     /// The lanes enter the loop.
     Enter,
+    /// The same, for lanes that have been waiting while others ran.
+    EnterLater,
     /// The warp takes up lanes that it left waiting in the loop.
     Resume,
     /// The header runs.
@@ -57,6 +59,7 @@ impl Steps {
                 for id in structure.loops.around(block) {
                     let inside = |block| structure.loops.contains(id, block);
                     match found.lanes_from.filter(|&from| inside(from)) {
+                        None if found.kind == EdgeKind::Divergence => loops.push((id, LoopEvent::EnterLater)),
                         None => loops.push((id, LoopEvent::Enter)),
                         Some(branch)
                             if found.kind == EdgeKind::Divergence

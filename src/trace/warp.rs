@@ -39,6 +39,7 @@ struct Iterations {
     longest_stretch: u64,
     entries: u64,
     total: u64,
+    entered_apart: bool,
 }
 
 /// A warp in a slot. Its tables are reused by the slot's next warp.
@@ -137,7 +138,10 @@ impl Warp {
     fn count(&mut self, id: LoopId, event: LoopEvent) {
         let own = self.loops.entry(id).or_default();
         match event {
-            LoopEvent::Enter => (own.trips, own.stretch, own.entries) = (0, 0, own.entries + 1),
+            LoopEvent::Enter | LoopEvent::EnterLater => {
+                own.entered_apart |= event == LoopEvent::EnterLater && own.entries > 0;
+                (own.trips, own.stretch, own.entries) = (0, 0, own.entries + 1);
+            }
             // These lanes have been in the loop before, for at least the iteration in which they split.
             LoopEvent::Resume => own.stretch = own.stretch.min(1),
             LoopEvent::Iterate => {
@@ -191,6 +195,7 @@ impl Warp {
         for (id, own) in self.loops.drain() {
             let counts = timings.loops.entry(id).or_default();
             counts.trips.observe(own.most_trips);
+            counts.trips_apart.observe(if own.entered_apart { own.most_trips } else { 0 });
             counts.stretch.observe(own.longest_stretch);
             counts.total.observe(own.total);
             counts.entries = counts.entries.max(own.entries);
