@@ -1,5 +1,6 @@
 //! Finding the program: in the files given for it, or through the traces.
 
+use super::source::Contents;
 use super::{Batch, Mark, Problem, Reading, Source, TraceError};
 use crate::cfg::{CfgError, ProgramFile, load_order};
 use crate::limits;
@@ -9,29 +10,31 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-/// Reads dumps and PTX files, and puts them in the simulator's order.
+/// Reads dumps, PTX files and the programs of stored runs, and puts them in the simulator's order.
 pub fn read_program_files(paths: &[PathBuf]) -> Result<Vec<ProgramFile>, TraceError> {
     let paths = paths.iter().unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.into()));
-    let mut files: Vec<_> = paths.map(|path| read_program_file(&Source::file(path))).try_collect()?;
+    let mut files: Vec<_> = paths.map(|path| read_program_file(&Source::file(path))).flatten_ok().try_collect()?;
     files.sort_by(|a, b| load_order(&a.name).cmp(&load_order(&b.name)));
     Ok(files)
 }
 
-fn read_program_file(source: &Source) -> Result<ProgramFile, TraceError> {
+fn read_program_file(source: &Source) -> Result<Vec<ProgramFile>, TraceError> {
+    let text = match source.open()? {
+        Contents::Stored(run) => return Ok(run.header.program),
+        Contents::Text(text) => text,
+    };
     let mut bytes = Vec::new();
-    source
-        .open()?
-        .take(limits::PROGRAM_BYTES as u64 + 1)
+    text.take(limits::PROGRAM_BYTES as u64 + 1)
         .read_to_end(&mut bytes)
         .map_err(TraceError::unreadable(source.name()))?;
     if bytes.len() <= limits::PROGRAM_BYTES {
-        return Ok(ProgramFile::new(source.name(), String::from_utf8_lossy(&bytes)));
+        return Ok(vec![ProgramFile::new(source.name(), String::from_utf8_lossy(&bytes))]);
     }
     // Only a log can be so large, and only its dump is needed.
     drop(bytes);
     let mut dump = DumpRows::new(source.name());
     source.read(Reading::default(), |batch| dump.add(batch).map(ControlFlow::Continue))?;
-    dump.into_file().ok_or_else(|| too_large(source.name()))
+    dump.into_file().map(|file| vec![file]).ok_or_else(|| too_large(source.name()))
 }
 
 fn too_large(file: &str) -> TraceError {
@@ -80,8 +83,9 @@ impl DumpRows {
     }
 }
 
-/// The program that the traces ran: the PTX files that a log names, found beside it, or else the
-/// dumps inside the traces. Each source is read once for this, so it must be rereadable.
+/// The program that the traces ran: the PTX files that a stored run holds or a log names, found
+/// beside it, or else the dumps inside the traces. Each source is read once for this, so it must be
+/// rereadable.
 pub fn discover_program(sources: &[Source]) -> Result<Vec<ProgramFile>, TraceError> {
     let reading = Reading::default().shared_by(sources.len());
     let found = sources
@@ -107,6 +111,11 @@ struct Found {
 
 impl Found {
     fn in_source(source: &Source, reading: Reading) -> Result<Self, TraceError> {
+        if let Some(run) = source.open_stored()? {
+            let (ptx, dumps): (Vec<_>, _) = run.header.program.into_iter().partition(ProgramFile::is_ptx);
+            let ptx = (!ptx.is_empty()).then(|| (source.name().into(), ptx));
+            return Ok(Self { ptx, dumps, missing: None });
+        }
         let folder = source.path().and_then(Path::parent).unwrap_or(Path::new(""));
         let (mut dump, mut paths) = (DumpRows::new(source.name()), Vec::<PathBuf>::new());
         let read = source.read(reading, |batch| {
@@ -127,7 +136,7 @@ impl Found {
         } else if !paths.is_empty() {
             found.ptx = Some((
                 source.name().into(),
-                paths.iter().unique().map(|path| read_program_file(&Source::file(path))).try_collect()?,
+                paths.iter().unique().map(|path| read_program_file(&Source::file(path))).flatten_ok().try_collect()?,
             ));
         }
         Ok(found)

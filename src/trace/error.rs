@@ -58,6 +58,9 @@ pub enum TraceError {
     /// The program cannot be read.
     #[error(transparent)]
     Program(#[from] CfgError),
+    /// A stored run cannot be used.
+    #[error(transparent)]
+    Stored(#[from] super::stored::StoredError),
 }
 
 impl TraceError {
@@ -179,9 +182,6 @@ pub enum Problem {
         "this is a trace-driven (SASS) run, whose PCs are not those of any PTX\n  help: run the application on GPGPU-Sim in PTX mode"
     )]
     Sass,
-    /// A stored run cannot be decoded.
-    #[error("this stored run {0}")]
-    Stored(String),
 }
 
 /// The start of a line, safe to show in a terminal.

@@ -16,6 +16,7 @@ mod ranks;
 mod scheduler;
 mod source;
 mod steps;
+pub mod stored;
 mod tuples;
 mod warp;
 

@@ -1,5 +1,6 @@
 //! Where traces come from: files, folders and standard input, compressed or not.
 
+use super::stored::{MAGIC, StoredRun, is_unfinished_run};
 use super::{Batch, Reading, TraceError, read_text};
 use std::collections::HashSet;
 use std::fs::File;
@@ -24,8 +25,15 @@ enum Place {
     Copy(Arc<TempPath>),
 }
 
+/// An open source.
+pub(super) enum Contents {
+    Stored(Box<StoredRun<Box<dyn Read + Send>>>),
+    Text(Box<dyn Read + Send>),
+}
+
 /// The traces that the arguments name, each once. `-` is standard input. A folder stands for its
-/// files, in natural order, less hidden files and editors' backups.
+/// files, in natural order, less hidden files and editors' backups. The note of a failed run is an
+/// error, so that no bound rests on the other runs alone.
 pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
     let mut sources = Vec::new();
     for path in paths {
@@ -38,9 +46,14 @@ pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
             sources.push(Source::file(path));
         }
     }
-    let mut seen = HashSet::new();
-    sources.retain(|source| seen.insert(source.path().map(|path| path.canonicalize().unwrap_or_else(|_| path.into()))));
-    Ok(sources)
+    let (mut seen, mut traces) = (HashSet::new(), Vec::new());
+    for source in sources {
+        let is_new = seen.insert(source.path().map(|path| path.canonicalize().unwrap_or_else(|_| path.into())));
+        if is_new && !source.path().map_or(Ok(false), is_unfinished_run)? {
+            traces.push(source);
+        }
+    }
+    Ok(traces)
 }
 
 fn list_folder(folder: &Path) -> io::Result<Vec<Source>> {
@@ -89,9 +102,13 @@ impl Source {
         self.in_folder && !is_named_like_a_trace(&self.name)
     }
 
+    pub(super) fn is_rereadable(&self) -> bool {
+        matches!(self.place, Place::Copy(_)) || self.path().is_some_and(Path::is_file)
+    }
+
     /// Copies a pipe to a temporary file, so that it can be read more than once.
     pub fn make_rereadable(&mut self) -> Result<(), TraceError> {
-        if matches!(self.place, Place::Copy(_)) || self.path().is_some_and(Path::is_file) {
+        if self.is_rereadable() {
             return Ok(());
         }
         let copy = || {
@@ -111,20 +128,32 @@ impl Source {
         })
     }
 
-    /// Its bytes, decompressed, without a byte-order mark.
-    pub(super) fn open(&self) -> Result<Box<dyn Read + Send>, TraceError> {
-        let open = || -> io::Result<Box<dyn Read + Send>> {
+    /// Its contents, decompressed. Text comes without a byte-order mark.
+    pub(super) fn open(&self) -> Result<Contents, TraceError> {
+        let open = || {
             let (start, bytes) = peek(self.open_raw()?, 4)?;
             let bytes: Box<dyn Read + Send> = match start[..] {
                 [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
                 [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(bytes)?),
                 _ => bytes,
             };
-            Ok(Box::new(
-                encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
-            ))
+            peek(bytes, MAGIC.len() as u64)
         };
-        open().map_err(TraceError::unreadable(&self.name))
+        let (start, bytes) = open().map_err(TraceError::unreadable(&self.name))?;
+        Ok(match start == MAGIC {
+            true => Contents::Stored(Box::new(StoredRun::open(bytes, &self.name)?)),
+            false => Contents::Text(Box::new(
+                encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),
+            )),
+        })
+    }
+
+    /// The stored run that it holds, if it holds one.
+    pub fn open_stored(&self) -> Result<Option<StoredRun<Box<dyn Read + Send>>>, TraceError> {
+        Ok(match self.open()? {
+            Contents::Stored(run) => Some(*run),
+            Contents::Text(_) => None,
+        })
     }
 
     /// Hands each batch of the trace to `consume`, in order, until that breaks off or fails.
@@ -133,7 +162,10 @@ impl Source {
         reading: Reading,
         consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
     ) -> Result<(), TraceError> {
-        read_text(self.open()?, &self.name, reading, consume)
+        match self.open()? {
+            Contents::Stored(run) => run.read(consume),
+            Contents::Text(text) => read_text(text, &self.name, reading, consume),
+        }
     }
 }
 

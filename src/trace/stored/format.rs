@@ -1,0 +1,191 @@
+//! The stored types, and their framing.
+//!
+//! Postcard numbers fields and variants by position. Any change to these types is a new
+//! [`VERSION`], and the reader must go on reading the old ones.
+
+use crate::limits;
+use crate::trace::{Batch, Issue, Mark, PlacedMark, Problem, Shape};
+use crate::units::{Cycles, Pc, Slot, Sm};
+use serde::{Deserialize, Serialize};
+use std::io::{self, Read, Write};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// The first bytes of a stored run. As in PNG, they do not survive a transfer as text.
+pub const MAGIC: [u8; 8] = *b"\x89WCET\r\n\x1a";
+pub const VERSION: u32 = 1;
+pub const RECORD_BYTES: usize = 1 << 20;
+pub const PROGRAM_FILES: usize = 1 << 16;
+/// The base-2 logarithm of zstd's window.
+pub const WINDOW_LOG: u32 = 21;
+
+#[derive(Serialize, Deserialize)]
+pub enum Record {
+    Details {
+        seed: u64,
+        command: Vec<String>,
+        input: Option<String>,
+        simulator: Option<String>,
+        settings: Option<u64>,
+    },
+    /// Starts a program file of this name.
+    File(String),
+    /// Continues the latest program file.
+    Text(String),
+    Batch(Columns),
+    /// The number of issues in all batches.
+    End(u64),
+}
+
+/// A batch by columns, which compress far better than rows. PCs, cycles and lines are differences
+/// from the previous issue's, and wrap.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Columns {
+    pub scheduled: bool,
+    pub lines: u32,
+    pub pc_steps: Vec<i64>,
+    pub cycle_steps: Vec<i64>,
+    pub line_steps: Vec<u32>,
+    pub sms: Vec<u16>,
+    pub slots: Vec<u16>,
+    /// How many issues come before each mark, its line, and the mark.
+    pub marks: Vec<(u32, u32, StoredMark)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum StoredMark {
+    Started,
+    Option(String, String),
+    PtxFile(String),
+    DumpRow(String),
+    Anchor(u64, String),
+    NewKernel,
+    PushedGrid(String, [u32; 3], [u32; 3]),
+    PushedWarps(String, u64),
+    Block { sm: u16, first: u16, end: u16, uid: u64 },
+    KernelNames(Vec<String>),
+    LaunchUid(u64),
+    LaunchTime(u64),
+    IssueCount(u64),
+    Exited,
+    DamagedTuple(String),
+    OutOfRange(u64, u64),
+}
+
+pub fn invalid(cause: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
+impl Record {
+    /// Writes its length, its checksum and its bytes.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let bytes = postcard::to_stdvec(self).map_err(io::Error::other)?;
+        if bytes.len() > RECORD_BYTES {
+            return Err(invalid("a name or a line is too long to store"));
+        }
+        out.write_all(&(bytes.len() as u32).to_le_bytes())?;
+        out.write_all(&xxh3_64(&bytes).to_le_bytes())?;
+        out.write_all(&bytes)
+    }
+
+    pub fn read(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<Self> {
+        let (mut length, mut checksum) = ([0; 4], [0; 8]);
+        stream.read_exact(&mut length)?;
+        stream.read_exact(&mut checksum)?;
+        let length = u32::from_le_bytes(length) as usize;
+        if length > RECORD_BYTES {
+            return Err(invalid("a record is longer than the format allows"));
+        }
+        buffer.resize(length, 0);
+        stream.read_exact(buffer)?;
+        if xxh3_64(buffer) != u64::from_le_bytes(checksum) {
+            return Err(invalid("a checksum does not match"));
+        }
+        postcard::from_bytes(buffer).map_err(|_| invalid("a record cannot be decoded"))
+    }
+}
+
+impl StoredMark {
+    /// Fails for a problem that no usable trace has. The two that are kept may be the application's
+    /// own output in a scheduler log, which only the whole stream shows.
+    pub fn new(mark: &Mark) -> Result<Self, Problem> {
+        Ok(match mark.clone() {
+            Mark::Started => Self::Started,
+            Mark::Option(name, value) => Self::Option(name, value),
+            Mark::PtxFile(name) => Self::PtxFile(name),
+            Mark::DumpRow(row) => Self::DumpRow(row),
+            Mark::Anchor(pc, text) => Self::Anchor(pc.0, text),
+            Mark::NewKernel => Self::NewKernel,
+            Mark::Pushed(name, Shape::Grid { grid, block }) => Self::PushedGrid(name, grid, block),
+            Mark::Pushed(name, Shape::Warps(warps)) => Self::PushedWarps(name, warps),
+            Mark::Block { sm, slots, uid } => Self::Block { sm: sm.0, first: slots.start, end: slots.end, uid },
+            Mark::KernelNames(names) => Self::KernelNames(names),
+            Mark::LaunchUid(uid) => Self::LaunchUid(uid),
+            Mark::LaunchTime(time) => Self::LaunchTime(time.0),
+            Mark::IssueCount(count) => Self::IssueCount(count),
+            Mark::Exited => Self::Exited,
+            Mark::Problem(Problem::DamagedTuple(line)) => Self::DamagedTuple(line),
+            Mark::Problem(Problem::OutOfRange(sm, slot)) => Self::OutOfRange(sm, slot),
+            Mark::Problem(problem) => return Err(problem),
+        })
+    }
+
+    fn into_mark(self) -> io::Result<Mark> {
+        Ok(match self {
+            Self::Started => Mark::Started,
+            Self::Option(name, value) => Mark::Option(name, value),
+            Self::PtxFile(name) => Mark::PtxFile(name),
+            Self::DumpRow(row) => Mark::DumpRow(row),
+            Self::Anchor(pc, text) => Mark::Anchor(Pc(pc), text),
+            Self::NewKernel => Mark::NewKernel,
+            Self::PushedGrid(name, grid, block) => Mark::Pushed(name, Shape::Grid { grid, block }),
+            Self::PushedWarps(name, warps) => Mark::Pushed(name, Shape::Warps(warps)),
+            Self::Block { sm, first, end, uid } if first < end => {
+                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid }
+            }
+            Self::Block { .. } => return Err(invalid("a thread block has no warps")),
+            Self::KernelNames(names) => Mark::KernelNames(names),
+            Self::LaunchUid(uid) => Mark::LaunchUid(uid),
+            Self::LaunchTime(time) => Mark::LaunchTime(Cycles(time)),
+            Self::IssueCount(count) => Mark::IssueCount(count),
+            Self::Exited => Mark::Exited,
+            Self::DamagedTuple(line) => Mark::Problem(Problem::DamagedTuple(line)),
+            Self::OutOfRange(sm, slot) => Mark::Problem(Problem::OutOfRange(sm, slot)),
+        })
+    }
+}
+
+fn place(sm: u16, slot: u16) -> io::Result<(Sm, Slot)> {
+    match u64::from(sm) < limits::SMS && u64::from(slot) < limits::SLOTS {
+        true => Ok((Sm(sm), Slot(slot))),
+        false => Err(invalid("an SM or warp number is past its limit")),
+    }
+}
+
+impl Columns {
+    /// Checks all that the readers of text guarantee, since a checksum shows only what was written.
+    pub fn into_batch(self) -> io::Result<Batch> {
+        let count = self.pc_steps.len();
+        if [self.cycle_steps.len(), self.line_steps.len(), self.sms.len(), self.slots.len()] != [count; 4] {
+            return Err(invalid("a batch's columns differ in length"));
+        }
+        let mut batch = Batch { lines: self.lines, scheduled: self.scheduled, ..Batch::default() };
+        batch.issues.reserve(count);
+        let (mut pc, mut cycle, mut line) = (0_u64, 0_u64, 0_u32);
+        for (pc_step, cycle_step, line_step, sm, slot) in
+            itertools::izip!(self.pc_steps, self.cycle_steps, self.line_steps, self.sms, self.slots)
+        {
+            (pc, cycle) = (pc.wrapping_add_signed(pc_step), cycle.wrapping_add_signed(cycle_step));
+            line = line.wrapping_add(line_step);
+            let (sm, slot) = place(sm, slot)?;
+            batch.issues.push(Issue { pc: Pc(pc), cycle: Cycles(cycle), sm, slot, line });
+        }
+        for (after, line, mark) in self.marks {
+            let after = after as usize;
+            if after > count || batch.marks.last().is_some_and(|previous| previous.after > after) {
+                return Err(invalid("a batch's marks are out of order"));
+            }
+            batch.marks.push(PlacedMark { after, line, mark: mark.into_mark()? });
+        }
+        Ok(batch)
+    }
+}

@@ -1,0 +1,40 @@
+//! Stored runs: one run's batches, its program and how it was made, in one file.
+//!
+//! After [`MAGIC`] and the format's version comes one zstd stream of checksummed records: the
+//! details, the program's files, the batches, and an end. No record exceeds 1 MiB, so damage cannot
+//! make the reader ask for much memory. `docs/simulator.md` gives the layout.
+
+mod agreement;
+mod error;
+mod format;
+mod read;
+mod unfinished;
+mod write;
+
+pub use agreement::{Agreement, check_stored_runs};
+pub use error::StoredError;
+pub use format::MAGIC;
+pub use read::StoredRun;
+pub use unfinished::{FAILED, NOTE_HEADING, PENDING};
+pub use write::Recording;
+
+pub(super) use unfinished::is_unfinished_run;
+
+use crate::cfg::ProgramFile;
+
+/// What a stored run holds besides its batches.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    /// The value of `WCET_SEED`.
+    pub seed: u64,
+    /// The command, with `{seed}` and `{input}` still in it.
+    pub command: Vec<String>,
+    /// The value of `{input}`.
+    pub input: Option<String>,
+    /// The simulator's version, if it printed one.
+    pub simulator: Option<String>,
+    /// A hash of the simulator's configuration files, if there were any.
+    pub settings: Option<u64>,
+    /// The program that ran.
+    pub program: Vec<ProgramFile>,
+}
