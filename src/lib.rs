@@ -8,9 +8,12 @@
 //! 3. [`trace`] streams traces into a [`trace::Profile`].
 //! 4. [`bound`] turns the profile into a model for [`ilp`], and its optimum into a launch bound.
 //! 5. [`report`] and [`udraw`] show the result.
+//!
+//! [`campaign`] makes the traces, by running an application on the simulator.
 
 pub mod analysis;
 pub mod bound;
+pub mod campaign;
 pub mod cfg;
 pub mod ilp;
 pub mod limits;

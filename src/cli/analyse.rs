@@ -7,8 +7,9 @@ use std::io::Read;
 use std::path::Path;
 use wcet::analysis::Structure;
 use wcet::bound::{Evidence, Facts, Method};
-use wcet::cfg::Program;
+use wcet::cfg::{Program, ProgramFile};
 use wcet::report::{Bounds, Report, Status, Verdict, bound_kernels, validate, write_text};
+use wcet::trace::stored::check_stored_runs;
 use wcet::trace::{self, Reading, Source, discover_program, list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
 
@@ -29,9 +30,15 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     arguments.lp.as_deref().map(prepare_folder).transpose()?;
     let facts = arguments.facts.as_deref().map(read_text).transpose()?;
     let further = list_sources(&arguments.validate)?;
-    let mut sources = list_sources(&arguments.traces)?;
+    let given = read_program_files(&arguments.cfg)?;
+    let recorded = arguments.record.run(&arguments.traces, &given, arguments.jobs)?;
+    if arguments.record.record_only {
+        return Ok(Outcome::Success);
+    }
+    let mut sources = list_sources(&[&arguments.traces, recorded.as_slice()].concat())?;
+    check_stored_runs(&given, sources.iter().chain(&further))?;
 
-    let structure = Structure::new(program(arguments, &mut sources)?)?;
+    let structure = Structure::new(program(given, &mut sources)?)?;
     tracing::info!(
         "{}: {} functions, {} blocks",
         structure.program.origin,
@@ -65,12 +72,12 @@ fn read_text(path: &Path) -> Result<(String, String), Failure> {
     Ok((name, text))
 }
 
-fn program(arguments: &Analyse, sources: &mut [Source]) -> Result<Program, Failure> {
-    let files = if arguments.cfg.is_empty() {
+fn program(given: Vec<ProgramFile>, sources: &mut [Source]) -> Result<Program, Failure> {
+    let files = if given.is_empty() {
         sources.iter_mut().try_for_each(Source::make_rereadable)?;
         discover_program(sources)?
     } else {
-        read_program_files(&arguments.cfg)?
+        given
     };
     Ok(Program::parse(&files)?)
 }

@@ -1,5 +1,7 @@
 //! The command line.
 
+use super::clean::Clean;
+use super::record::{Record, SERVE, Serve};
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -15,6 +17,7 @@ Exit codes:
 
 const EXAMPLES: &str = "\
 Examples:
+  wcet analyse --runs 20 -- ./cuda_app
   wcet analyse --cfg dump.txt runs/ --udraw graphs --lp models
   wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/";
 
@@ -37,12 +40,16 @@ pub enum Command {
     /// Show and draw a program's graphs; no traces are needed
     #[command(after_help = "Example:\n  wcet graph --cfg app.1.sm_70.ptx --dot graphs")]
     Graph(Graph),
+    /// Remove the stored runs and logs that wcet wrote to a folder, and nothing else
+    Clean(Clean),
+    #[command(name = SERVE, hide = true)]
+    Serve(Serve),
 }
 
 #[derive(Debug, Args)]
 pub struct Analyse {
     /// Trace files, folders of them, or - for standard input; gzip and zstd are read as they are
-    #[arg(value_name = "TRACE", required = true)]
+    #[arg(value_name = "TRACE", required_unless_present = "command")]
     pub traces: Vec<PathBuf>,
     /// The program, as a basic-block dump or PTX [default: what the traces hold or name]
     #[arg(long, value_name = "FILE")]
@@ -64,6 +71,8 @@ pub struct Analyse {
     /// Write each kernel's ILP as KERNEL.lp and KERNEL.mps
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub lp: Option<PathBuf>,
+    #[command(flatten)]
+    pub record: Record,
 }
 
 #[derive(Debug, Args)]

@@ -2,8 +2,10 @@
 
 mod analyse;
 mod arguments;
+mod clean;
 mod graph;
 mod output;
+mod record;
 
 use arguments::{Cli, Command};
 use clap::Parser;
@@ -11,6 +13,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use tracing_subscriber::filter::LevelFilter;
 use wcet::bound::FactError;
+use wcet::campaign::CampaignError;
 use wcet::cfg::CfgError;
 use wcet::trace::TraceError;
 
@@ -31,6 +34,8 @@ enum Failure {
     Trace(#[from] TraceError),
     #[error(transparent)]
     Fact(#[from] FactError),
+    #[error(transparent)]
+    Campaign(#[from] CampaignError),
     #[error("{path}: cannot be read: {cause}\n  help: check the path")]
     Read { path: String, cause: io::Error },
     #[error(
@@ -55,6 +60,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Analyse(arguments) => analyse::run(&arguments, cli.verbose > 0),
         Command::Graph(arguments) => graph::run(&arguments),
+        Command::Clean(arguments) => clean::run(&arguments),
+        Command::Serve(arguments) => record::serve(&arguments),
     };
     match result {
         Ok(outcome) => ExitCode::from(outcome as u8),

@@ -1,0 +1,63 @@
+//! Running the application and keeping its runs.
+//!
+//! A run's number is its seed. A run is claimed in the output folder before it starts, and the claim
+//! stays until the stored run takes its place, so no crash can make a run vanish unnoticed. Each
+//! attempt happens in a private image of the user's folder, here or behind a launcher.
+
+mod attempt;
+mod clean;
+mod diagnosis;
+mod error;
+mod folder;
+mod launcher;
+mod layout;
+mod names;
+mod process;
+mod recipe;
+mod schedule;
+mod settings;
+mod workspace;
+
+pub use clean::{Cleaned, clean};
+pub use error::{CampaignError, RunFailure};
+pub use launcher::{Launcher, serve};
+pub use names::RunNumber;
+pub use recipe::{INPUT, SEED};
+pub use schedule::Event;
+
+use crate::cfg::ProgramFile;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Some runs of one application.
+#[derive(Clone, Debug)]
+pub struct Campaign {
+    /// The application and its arguments, which may hold [`SEED`] and [`INPUT`].
+    pub command: Vec<OsString>,
+    /// The values of [`INPUT`], taken in turn. Empty if the command has none.
+    pub inputs: Vec<PathBuf>,
+    /// How many runs to make. Failed and interrupted runs of the same command are the first.
+    pub runs: usize,
+    /// Whether the stored runs of the same command count towards `runs`.
+    pub resume: bool,
+    /// The folder of stored runs.
+    pub out: PathBuf,
+    /// The program, for runs that leave no PTX.
+    pub program: Vec<ProgramFile>,
+    /// How many runs go at once.
+    pub jobs: NonZeroUsize,
+    /// How long one attempt may take.
+    pub timeout: Option<Duration>,
+    /// How often a failed run is tried again, with the same seed.
+    pub retries: u32,
+    /// Whether to keep each run's raw output.
+    pub keep_logs: bool,
+    /// Whether to switch the simulator's scheduler trace on.
+    pub scheduler_trace: bool,
+    /// Files and folders that the runs use in place, and not through a copy.
+    pub shared: Vec<PathBuf>,
+    /// What starts each run on another machine.
+    pub launcher: Option<Launcher>,
+}

@@ -1,0 +1,233 @@
+//! Which runs to make, on how many threads, and when to give up.
+
+use super::attempt::{Bench, Job};
+use super::error::{Blame, CampaignError, RunFailure};
+use super::folder::{Claim, Folder};
+use super::launcher::RUN;
+use super::layout::Layout;
+use super::names::Part;
+use super::recipe::Recipe;
+use super::{Campaign, RunNumber, settings};
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No run is started once this many have failed, if they also outnumber the stored ones.
+const HOPELESS: usize = 3;
+
+/// A campaign's progress.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// This many runs are to be made.
+    Planned(usize),
+    /// A run that failed or was interrupted earlier starts again.
+    Repeating(RunNumber),
+    /// An attempt failed, and another follows.
+    Retrying(RunNumber, &'a RunFailure),
+    /// A run failed for good.
+    Failed(RunNumber, &'a RunFailure),
+    /// A run is in the folder.
+    Stored(RunNumber),
+}
+
+struct Schedule<'a> {
+    campaign: &'a Campaign,
+    folder: &'a Folder,
+    layout: Layout,
+    shared: Vec<PathBuf>,
+    stop: &'a AtomicBool,
+    tell: &'a (dyn Fn(Event<'_>) + Sync),
+    state: Mutex<State<'a>>,
+}
+
+struct State<'a> {
+    waiting: Box<dyn Iterator<Item = Recipe> + Send + 'a>,
+    stored: usize,
+    failed: Vec<(RunNumber, Recipe, RunFailure)>,
+    /// What ended the campaign, if that was no single run's failure.
+    error: Option<CampaignError>,
+}
+
+impl Campaign {
+    /// Makes the runs, and returns how many it stored. Setting `stop` ends those in progress.
+    pub fn record(&self, stop: &AtomicBool, tell: &(dyn Fn(Event<'_>) + Sync)) -> Result<usize, CampaignError> {
+        let real = |path: &Path| path.canonicalize().map_err(CampaignError::read(path));
+        let home = real(Path::new("."))?;
+        let shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
+        let folder = Folder::open(&self.out, settings::hash(&home))?;
+        let counts = self.counts(&folder)?;
+        let layout = Layout::new(&home, shared.clone());
+        warn_of_exposed_files(&layout);
+        let planned = counts.iter().map(|(_, count)| count).sum();
+        tell(Event::Planned(planned));
+
+        let rounds = 0..counts.iter().map(|(_, count)| *count).max().unwrap_or(0);
+        let waiting = rounds.flat_map(|round| counts.iter().filter(move |(_, count)| round < *count));
+        let waiting = Box::new(waiting.map(|(recipe, _)| recipe.clone()));
+        let state = Mutex::new(State { waiting, stored: 0, failed: Vec::new(), error: None });
+        let schedule = Schedule { campaign: self, folder: &folder, layout, shared, stop, tell, state };
+        std::thread::scope(|scope| {
+            // If no more threads can be had, those that exist do all the work.
+            for _ in 1..self.jobs.get().min(planned) {
+                drop(std::thread::Builder::new().spawn_scoped(scope, || schedule.work()));
+            }
+            schedule.work();
+        });
+        schedule.conclude(planned)
+    }
+
+    /// How many runs each input gets.
+    fn counts(&self, folder: &Folder) -> Result<Vec<(Recipe, usize)>, CampaignError> {
+        let mut inputs = self.inputs.iter().map(|input| Some(input.into())).collect_vec();
+        inputs.resize(inputs.len().max(1), None);
+        let (each, extra) = (self.runs / inputs.len(), self.runs % inputs.len());
+        let (stored, mut notes) = (folder.stored().into_iter().counts(), folder.abandoned()?);
+        let count = |(index, input)| {
+            let recipe = Recipe { command: self.command.clone(), input };
+            let (label, wanted) = (recipe.label(), each + usize::from(index < extra));
+            let unfinished = notes.extract_if(.., |(.., own)| *own == label).count();
+            let done = stored.get(&label).copied().unwrap_or(0);
+            (recipe, if self.resume { wanted.saturating_sub(done).max(unfinished) } else { wanted })
+        };
+        let counts = inputs.into_iter().enumerate().map(count).collect();
+        for (_, path, _) in notes.iter().filter(|(part, ..)| *part == Part::Failed) {
+            tracing::warn!(
+                "{}: this failed run of another command or input will prevent a bound\n  help: repeat that command with --resume, or delete the file to leave the run out",
+                path.display()
+            );
+        }
+        Ok(counts)
+    }
+}
+
+fn warn_of_exposed_files(layout: &Layout) {
+    if let Some(first) = layout.exposed.first() {
+        let more = Some(layout.exposed.len() - 1).filter(|&more| more > 0);
+        tracing::warn!(
+            "the current folder is too large to copy, so a run that writes to {}{} changes the original\n  help: start from a smaller folder, or name what the application only reads with --share",
+            first.display(),
+            more.map(|more| format!(" or {more} other paths")).unwrap_or_default()
+        );
+    }
+}
+
+impl<'a> Schedule<'a> {
+    fn state(&self) -> MutexGuard<'_, State<'a>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn work(&self) {
+        let mut bench = Bench::new(&self.layout, self.stop);
+        while let Some((recipe, claim)) = self.next() {
+            let number = claim.number;
+            if claim.is_repeat {
+                (self.tell)(Event::Repeating(number));
+            }
+            match self.make(&mut bench, &recipe, &claim) {
+                Ok(Ok(())) => {
+                    self.state().stored += 1;
+                    (self.tell)(Event::Stored(number));
+                }
+                Ok(Err(failure)) if failure.blame == Blame::Interruption => {}
+                Ok(Err(failure)) => {
+                    (self.tell)(Event::Failed(number, &failure));
+                    // Others must see the failure before its number is free again.
+                    self.state().failed.push((number, recipe, failure.clone()));
+                    if failure.blame == Blame::SetUp {
+                        self.folder.release(claim)
+                    } else {
+                        self.folder.fail(claim, &failure)
+                    }
+                }
+                Err(error) => {
+                    let note = (!matches!(error, CampaignError::Mixed { .. })).then(|| error.to_string());
+                    self.state().error.get_or_insert(error);
+                    match note {
+                        Some(note) => self.folder.fail(claim, &note),
+                        None => self.folder.release(claim),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Claims under the state's lock, so that inputs get their seeds in order.
+    fn next(&self) -> Option<(Recipe, Claim)> {
+        let mut state = self.state();
+        let is_hopeless = state.error.is_some()
+            || state.failed.iter().any(|(.., failure)| failure.blame != Blame::Run)
+            || (state.failed.len() >= HOPELESS && state.failed.len() > state.stored);
+        if is_hopeless || self.stop.load(Ordering::Relaxed) {
+            return None;
+        }
+        let recipe = state.waiting.next()?;
+        let claim = self.folder.claim(&recipe.label()).map_err(|error| state.error = Some(error)).ok()?;
+        Some((recipe, claim))
+    }
+
+    /// The inner error is the run's, and the outer one the folder's.
+    fn make(
+        &self,
+        bench: &mut Bench<'_>,
+        recipe: &Recipe,
+        claim: &Claim,
+    ) -> Result<Result<(), RunFailure>, CampaignError> {
+        let (job, mut retries) = (self.job(recipe, claim.number), 0..self.campaign.retries);
+        loop {
+            let made = self.folder.attempt(claim).and_then(|folder| {
+                match &self.campaign.launcher {
+                    Some(launcher) => launcher.attempt(&job, folder.path(), self.stop),
+                    None => bench.attempt(&job, &folder.path().join(RUN)),
+                }
+                .map(|()| folder)
+            });
+            match made {
+                Ok(folder) => return self.folder.publish(claim, &folder.path().join(RUN)).map(Ok),
+                Err(failure)
+                    if failure.blame == Blame::Run
+                        && !self.stop.load(Ordering::Relaxed)
+                        && retries.next().is_some() =>
+                {
+                    (self.tell)(Event::Retrying(claim.number, &failure));
+                }
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+    }
+
+    fn job(&self, recipe: &Recipe, number: RunNumber) -> Job {
+        let (campaign, home) = (self.campaign, &self.layout.home);
+        Job {
+            number,
+            recipe: recipe.clone(),
+            home: home.into(),
+            shared: self.shared.iter().map_into().collect(),
+            program: campaign.program.iter().map(|file| (file.name.clone(), file.text.clone())).collect(),
+            timeout: campaign.timeout,
+            scheduler_trace: campaign.scheduler_trace,
+            logs: campaign.keep_logs.then(|| Part::Logs.path(&home.join(&campaign.out), number).into()),
+        }
+    }
+
+    fn conclude(self, planned: usize) -> Result<usize, CampaignError> {
+        let State { stored, failed, error, .. } = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let kept = format!("{stored} of {planned} runs finished and are kept in {}", self.campaign.out.display());
+        let mut failed = failed.into_iter().sorted_by_key(|(number, ..)| *number);
+        match (error, failed.next()) {
+            (Some(error), _) => Err(error),
+            (None, Some((number, recipe, failure))) => {
+                let others = failed.map(|(number, ..)| number).collect();
+                Err(CampaignError::Failed {
+                    number,
+                    command: recipe.line(number),
+                    failure: failure.into(),
+                    others,
+                    kept,
+                })
+            }
+            (None, None) if self.stop.load(Ordering::Relaxed) => Err(CampaignError::Interrupted(kept)),
+            (None, None) => Ok(stored),
+        }
+    }
+}
