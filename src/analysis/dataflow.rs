@@ -28,6 +28,8 @@ pub struct Decoded<'p> {
 pub struct Dataflow<'p> {
     /// The function.
     pub function: FunctionId,
+    /// Whether it runs as a kernel, whose parameters are constants.
+    pub is_kernel: bool,
     /// Its instructions.
     pub instructions: Span<InstructionId>,
     /// Each name.
@@ -44,10 +46,11 @@ pub struct Dataflow<'p> {
 
 impl<'p> Dataflow<'p> {
     /// Decodes one function.
-    pub fn new(program: &'p Program, function: FunctionId) -> Self {
+    pub fn new(program: &'p Program, function: FunctionId, is_kernel: bool) -> Self {
         let instructions = program.instructions_of(function);
         let mut flow = Self {
             function,
+            is_kernel,
             instructions,
             names: IndexVec::new(),
             writers: IndexVec::new(),
@@ -81,6 +84,21 @@ impl<'p> Dataflow<'p> {
             self.readers.push(SmallVec::new());
             self.names.push(name)
         })
+    }
+
+    /// Whether an instruction loads a kernel's parameter. The parameters and results of calls lie
+    /// in each thread's local memory.
+    pub fn loads_kernel_parameter(&self, id: InstructionId) -> bool {
+        let is_stored = |read: Register| self.readers[read].iter().any(|&reader| self[reader].operation.opcode == "st");
+        // A dump hides the call that writes `retval0`.
+        let belongs_to_call = |&read: &Register| {
+            self.names[read].starts_with("retval")
+                || (!self.names[read].starts_with('%') && (!self.writers[read].is_empty() || is_stored(read)))
+        };
+        self.is_kernel
+            && self[id].operation.opcode == "ld"
+            && self[id].operation.has("param")
+            && !self[id].reads.iter().any(belongs_to_call)
     }
 
     /// The register that an operand is, if it is just one.

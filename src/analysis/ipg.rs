@@ -6,7 +6,7 @@
 //! the warp's call stack.
 
 use super::divergence::{outcomes, sides};
-use super::{Rejoin, Structure};
+use super::{Junction, Rejoin, Structure};
 use crate::cfg::{BlockId, Callee, FunctionId, FunctionKind, Instruction, InstructionId, Program};
 use crate::units::{Pc, Span, id};
 use index_vec::IndexVec;
@@ -182,6 +182,29 @@ impl Structure {
         None
     }
 
+    fn junctions_after(&self, block: BlockId) -> impl Iterator<Item = &Junction> {
+        let function = self.program.blocks[block].function;
+        let junctions =
+            outcomes(&self.program, block).filter_map(move |rejoin| self.divergence.junction(function, rejoin));
+        junctions.filter(move |junction| junction.arrivals.binary_search(&block).is_ok())
+    }
+
+    /// The divergence edges from a block: each side that the warp can switch to, with its branch.
+    pub fn switches_from(&self, block: BlockId) -> impl Iterator<Item = (BlockId, BlockId)> {
+        self.junctions_after(block).flat_map(|junction| junction.waiting.iter().copied())
+    }
+
+    /// Whether some divergence edge of a function is also a CFG edge, so that a trace cannot tell them apart.
+    pub fn may_hide_switches(&self, function: FunctionId) -> bool {
+        self.divergence.junctions(function).any(|(_, junction)| {
+            junction
+                .arrivals
+                .iter()
+                .flat_map(|&block| &self.program.blocks[block].successors)
+                .any(|&next| junction.branch_of(next).is_some())
+        })
+    }
+
     /// The step inside one function, and the block that the lanes come from.
     fn step_within(&self, from: IpointId, to: IpointId) -> Option<(EdgeKind, BlockId)> {
         let block = self.ipg.ipoints[from].block;
@@ -192,11 +215,7 @@ impl Structure {
         if self.program.blocks[block].successors.binary_search(&target).is_ok() {
             return Some((EdgeKind::Flow, block));
         }
-        let junctions = outcomes(&self.program, block)
-            .filter_map(|rejoin| self.divergence.junction(self.function_of(from), rejoin));
-        let branch = junctions
-            .filter(|junction| junction.arrivals.binary_search(&block).is_ok())
-            .find_map(|junction| junction.branch_of(target))?;
+        let branch = self.junctions_after(block).find_map(|junction| junction.branch_of(target))?;
         Some((EdgeKind::Divergence, branch))
     }
 

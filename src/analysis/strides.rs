@@ -56,7 +56,7 @@ impl Walk<'_> {
     fn result(&mut self, at: InstructionId) -> Option<Stride> {
         let operation = self.flow[at].operation;
         if operation.opcode == "ld" {
-            return operation.has("param").then_some(Stride::Of(0));
+            return self.flow.loads_kernel_parameter(at).then_some(Stride::Of(0));
         }
         let sources = operation.destination_and_sources().1;
         let strides: Vec<Stride> = sources.iter().map(|source| self.operand(source)).collect::<Option<_>>()?;

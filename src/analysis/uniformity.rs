@@ -24,14 +24,14 @@ const PURE: [&str; 44] = [
 const BLOCK_WIDE: [&str; 4] = ["%ctaid", "%nctaid", "%ntid", "%gridid"];
 
 /// The blocks of a function whose last instruction may send the lanes of a warp different ways.
-pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>, is_kernel: bool) -> FxHashSet<BlockId> {
-    branches_affected_by(structure, flow, |register| varies_at_source(flow, register, is_kernel))
+pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
+    branches_affected_by(structure, flow, |register| varies_at_source(flow, register))
 }
 
 /// The blocks of a kernel in which data in memory has a say in which warps run them. The others
 /// are run by the same warps for the same parameters, as the body of `if (threadIdx.x == 0)` is.
 pub fn data_dependent_blocks(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
-    let is_data = |register: Register| !flow.writers[register].is_empty() && varies_at_source(flow, register, true);
+    let is_data = |register: Register| !flow.writers[register].is_empty() && varies_at_source(flow, register);
     let branches = branches_affected_by(structure, flow, is_data).into_iter();
     let mut seen = index_vec![None; structure.program.blocks.len()];
     let by_rejoin = branches.map(|branch| (structure.dominators.rejoin(branch), branch)).sorted_unstable();
@@ -94,24 +94,15 @@ fn deciding_registers(flow: &Dataflow<'_>, branches: impl Iterator<Item = Instru
     deciding
 }
 
-fn varies_at_source(flow: &Dataflow<'_>, register: Register, is_kernel: bool) -> bool {
+fn varies_at_source(flow: &Dataflow<'_>, register: Register) -> bool {
     let name = flow.names[register];
     if flow.writers[register].is_empty() {
-        // A symbol's address is uniform. In a device function the name may be a parameter, and a
-        // name that is stored to as a parameter is a call's argument.
-        let is_argument = || {
-            flow.readers[register]
-                .iter()
-                .any(|&reader| flow[reader].operation.opcode == "st" && flow[reader].operation.has("param"))
-        };
-        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !is_kernel || is_argument());
+        // A symbol's address is uniform, but in a device function the name may be a parameter.
+        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !flow.is_kernel);
     }
     flow.writers[register].iter().any(|&writer| {
-        let (operation, reads) = (flow[writer].operation, &flow[writer].reads);
-        // A dump hides the call that writes `retval0`.
-        let reads_kernel_parameter =
-            is_kernel && operation.has("param") && !reads.iter().any(|&read| flow.names[read].starts_with("retval"));
-        let is_fixed_load = operation.opcode == "ld" && (reads_kernel_parameter || operation.has("const"));
+        let operation = flow[writer].operation;
+        let is_fixed_load = flow.loads_kernel_parameter(writer) || (operation.opcode == "ld" && operation.has("const"));
         // Each thread has local memory of its own, at an address of its own.
         !(is_fixed_load || PURE.contains(&operation.opcode)) || operation.has("local")
     })

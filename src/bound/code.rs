@@ -35,6 +35,8 @@ pub struct Code<'a> {
     /// The loops in which a warp can reach a barrier.
     pub synchronised: FxHashSet<LoopId>,
     pub has_barrier: bool,
+    /// Whether a thread can end inside a device function.
+    pub callee_exits: bool,
     pub obstacles: Vec<Obstacle>,
 }
 
@@ -53,6 +55,7 @@ impl<'a> Code<'a> {
             loops,
             synchronised,
             has_barrier: false,
+            callee_exits: false,
             obstacles,
         };
         let calls = pooled.edges.keys().filter(|edge| edge.kind == EdgeKind::Call).sorted();
@@ -65,7 +68,7 @@ impl<'a> Code<'a> {
             if let Some(blocks) = blocks {
                 finished.insert(function, true);
                 code.routines.push(Routine {
-                    flow: Dataflow::new(&structure.program, function),
+                    flow: Dataflow::new(&structure.program, function, function == kernel),
                     blocks,
                     callers: Vec::new(),
                 });
@@ -88,7 +91,7 @@ impl<'a> Code<'a> {
         code.routines
             .iter_mut()
             .for_each(|routine| routine.callers = callers.remove(&routine.flow.function).unwrap_or_default());
-        code.analyse(kernel);
+        code.analyse();
         code
     }
 
@@ -140,18 +143,17 @@ impl<'a> Code<'a> {
         loops.order(blocks).filter(|&block| self.possible[block]).collect()
     }
 
-    fn analyse(&mut self, kernel: FunctionId) {
+    fn analyse(&mut self) {
         let Structure { program, loops, ipg, .. } = self.structure;
         let mut barriers: FxHashSet<BlockId> = ipg.barriers.iter().map(|&barrier| program.block_of(barrier)).collect();
         for Routine { flow, blocks, callers } in &self.routines {
-            self.divergent.extend(
-                divergent_branches(self.structure, flow, flow.function == kernel)
-                    .into_iter()
-                    .filter(|&block| self.possible[block]),
-            );
-            if flow.function == kernel {
+            self.divergent
+                .extend(divergent_branches(self.structure, flow).into_iter().filter(|&block| self.possible[block]));
+            if flow.is_kernel {
                 self.data_dependent = data_dependent_blocks(self.structure, flow);
             }
+            self.callee_exits |=
+                !flow.is_kernel && blocks.iter().any(|&block| program.terminator(block).operation().opcode == "exit");
             let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
             self.loops.extend(own.map(|id| (id, prove_trips(self.structure, flow, id))));
             let waiting = blocks.iter().filter(|block| barriers.contains(block)).collect_vec();

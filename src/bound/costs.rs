@@ -7,10 +7,12 @@
 
 use super::code::Code;
 use super::counts::Counts;
-use super::prices::{Price, Prices};
+use super::prices::{PIPELINE_REFILL, Price, Prices};
+use super::stalls::unpaid;
 use crate::analysis::IpointId;
 use crate::cfg::BlockId;
 use crate::trace::{IpointTimes, Ranks, Timings};
+
 use smallvec::{SmallVec, smallvec};
 
 /// A cost of `each × count + once`.
@@ -68,6 +70,7 @@ pub struct Costs<'a> {
     pub shape: &'a Timings,
     pub pooled: &'a Timings,
     pub prices: &'a Prices,
+
     pub waits: Waits,
 }
 
@@ -86,7 +89,15 @@ impl Costs<'_> {
         let line = |ipoint| {
             let price = &self.prices.ipoints[&ipoint];
             let schedule = self.schedule(ipoint, price, count);
-            Line::above(&schedule, count).plus(Line::above(&self.late_stalls(block, price, counts), count))
+            // Results that are outstanding together stall the warp once.
+            let stalls = price
+                .waiters
+                .iter()
+                .map(|waiters| unpaid(block, waiters, |block| counts.blocks[block], |block| self.executions(block)));
+            // A block that has only ended warps has not been seen to hand on to another.
+            let own = &self.code.structure.program.blocks[block];
+            let refill = if own.exits && !own.successors.is_empty() { PIPELINE_REFILL } else { 0 };
+            Line::above(&schedule, count).plus(Line { each: refill.into(), once: stalls.max().unwrap_or(0) })
         };
         self.code.structure.ipg.of_block[block].iter().map(line).fold(Line::default(), Line::plus)
     }
@@ -130,28 +141,6 @@ impl Costs<'_> {
         };
         let iterations = structure.loops.innermost(block).map_or(0, |id| own(structure.loops.all[id].header).1);
         own(block).0 < self.shape.warp_count().div_ceil(2) || own(block).1 < iterations.div_ceil(2)
-    }
-
-    /// A load stalls the block that first reads it. If that is another block, its ranks show only
-    /// as many stalls as the traces had of the pair, so further ones are charged to the load.
-    fn late_stalls(&self, block: BlockId, price: &Price, counts: &Counts) -> Schedule {
-        let seen = self.executions(block);
-        let in_step = |reader: BlockId| {
-            seen > 0 && self.executions(reader) == seen && counts.blocks[reader] == counts.blocks[block]
-        };
-        // A reader that runs whenever the load does has shown the stall, wherever a path meets it.
-        let dominators = &self.code.structure.dominators;
-        if price
-            .readers
-            .iter()
-            .any(|&reader| reader != block && in_step(reader) && dominators.post_dominates(reader, block))
-        {
-            return smallvec![(0, 1)];
-        }
-        let readers = || price.readers.iter().copied().filter(|&reader| !in_step(reader));
-        let possible = readers().map(|reader| counts.blocks[reader]).fold(0, u64::saturating_add);
-        let covered = readers().map(|reader| self.executions(reader)).fold(seen, u64::min);
-        smallvec![(0, covered), (price.outstanding, possible.saturating_sub(covered)), (0, 1)]
     }
 }
 

@@ -7,12 +7,13 @@
 use super::code::{Code, Routine};
 use super::costs::{Costs, Line};
 use super::counts::Counts;
-use crate::analysis::{Rejoin, Structure};
+use super::prices::PIPELINE_REFILL;
+use crate::analysis::{EdgeKind, Rejoin, Structure};
 use crate::cfg::BlockId;
 use crate::ilp::{self, ArcId, Model, Overflow, Row};
 use crate::units::LANES;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use std::collections::BTreeMap;
 
@@ -41,6 +42,14 @@ impl Flow {
         }
         for &block in &counts.capped {
             flow.model.arcs[flow.blocks[&block]].cap = Some(counts.blocks[block]);
+        }
+        // Where the traces show the switch to a branch's other side, the blocks' times hold it.
+        let switches = costs.pooled.edges.keys().filter(|edge| edge.kind == EdgeKind::Divergence);
+        let resumed: FxHashSet<BlockId> = switches.filter_map(|edge| code.structure.ipg.leads(edge.to?)).collect();
+        for (_, &arc) in
+            flow.splits.iter().filter(|&(&branch, _)| !code.successors(branch).any(|side| resumed.contains(&side)))
+        {
+            flow.model.arcs[arc].cost = PIPELINE_REFILL.into();
         }
         if let Some(&start) = entries.last() {
             code.routines.iter().for_each(|routine| flow.add_costs(costs, counts, routine, start));
@@ -96,6 +105,7 @@ impl Flow {
                         most.saturating_mul(ways.len() as u64 - 1),
                     ),
                 );
+
                 junctions.entry(rejoin).or_default().push(block);
                 // One execution of a branch sends at most one group each way.
                 let rows = ways.iter().map(|&way| Row {

@@ -9,6 +9,7 @@ use super::latencies::Latencies;
 use super::launch::Outside;
 use super::limits::{check_facts, limits};
 use super::prices::Prices;
+use super::stalls::Tracker;
 use super::{BlockCost, Bound, Evidence, FactError, KernelBound, Limit, Parts, WarpModel};
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
@@ -26,6 +27,7 @@ pub fn bound(evidence: Evidence<'_>, kernel: FunctionId, result: &mut KernelBoun
     result.obstacles.extend(code.obstacles.iter().copied().chain(missing).sorted().dedup());
     result.limits = all_limits.into_iter().map(|(id, limit)| (id, Limit { total: None, ..limit })).collect();
     let latencies = Latencies::new(&code, evidence.profile);
+    tracing::debug!("{latencies:?}");
     let kernel = Kernel { evidence, code: &code, pooled: &pooled, latencies: &latencies, allowance, function: kernel };
     if result.obstacles.is_empty() && kernel.bound_shapes(result).is_err() {
         result.overflow();
@@ -76,7 +78,8 @@ impl<'a> Kernel<'a> {
 
     fn bound_shape(&self, shape: Shape, timings: &'a Timings) -> Result<(Bound, WarpModel, Solved<'a>), Overflow> {
         let (limits, _) = limits(self.evidence, self.code, timings, self.pooled, Some(self.allowance));
-        let prices = Prices::new(self.code, self.latencies, &timings.launches, self.pooled);
+        let tracker = Tracker::new(self.code, &self.evidence.profile.stalls, self.pooled);
+        let prices = Prices::new(self.code, self.latencies, &tracker, &timings.launches, self.pooled);
         let counts = Counts::new(self.code, &limits, Freedom::Full);
         let has_phases = !self.code.synchronised.is_empty() || (self.code.has_barrier && self.code.routines.len() > 1);
         let attempts = [Waits::AsSeen, Waits::ByPhase].into_iter().take(if has_phases { 2 } else { 1 });

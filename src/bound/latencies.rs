@@ -19,6 +19,7 @@ const SCHEDULERS: u64 = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unit {
     Simple,
+    Parameter,
     IntegerDivide,
     FloatDivide,
     Special,
@@ -33,9 +34,10 @@ pub enum Unit {
 const UNITS: usize = Unit::Global as usize + 1;
 
 impl Unit {
-    pub fn of(operation: &Operation<'_>) -> Self {
+    pub fn of(flow: &Dataflow<'_>, id: InstructionId) -> Self {
+        let operation = flow[id].operation;
         match operation.opcode {
-            "ld" | "st" if operation.has("param") => Self::Simple,
+            "ld" if flow.loads_kernel_parameter(id) => Self::Parameter,
             "ld" | "ldu" | "st" | "atom" | "red" if operation.has("shared") => Self::Shared,
             "ld" | "ldu" | "st" | "atom" | "red" | "tex" | "tld4" | "suld" | "sust" | "cp" | "membar" | "fence" => {
                 Self::Global
@@ -50,6 +52,11 @@ impl Unit {
             "add" | "sub" | "mul" | "mad" | "fma" | "min" | "max" if operation.has("f64") => Self::Double,
             _ => Self::Simple,
         }
+    }
+
+    /// Whether its result is ready within a few instructions.
+    pub fn is_quick(self) -> bool {
+        matches!(self, Self::Simple | Self::Parameter)
     }
 
     pub fn is_memory(self) -> bool {
@@ -73,6 +80,7 @@ pub struct Times {
     pub stall: u64,
 }
 
+#[derive(Debug)]
 pub struct Latencies {
     units: [Times; UNITS],
     /// The worst stall that the traces show for global memory, if they show any.
@@ -115,6 +123,7 @@ impl Latencies {
         let round_trip = value("gpgpu_l1_latency", 0..1, 32) + value("gpgpu_l2_rop_latency", 0..1, 194) + CROSSBAR;
         let units = [
             unit("int", 2..4, 5, 2),
+            unit("int", 2..4, 5, 2),
             unit("int", 4..5, 145, 8),
             unit("fp", 4..5, 39, 4),
             unit("sfu", 0..1, 100, 8),
@@ -144,21 +153,22 @@ impl Latencies {
             let from_elsewhere = |register: Register| {
                 flow.writers[register]
                     .iter()
+                    .filter(|&&writer| writer != id)
                     .take(8)
-                    .map(|&writer| Unit::of(&flow[writer].operation))
+                    .map(|&writer| Unit::of(flow, writer))
                     .max_by_key(|&unit| unit as usize)
             };
             let awaited = own
                 .reads
                 .iter()
+                .chain(&own.writes)
                 .filter_map(|&register| touched.insert(register, None).unwrap_or_else(|| from_elsewhere(register)));
             let blocked = previous
-                .map(|previous| flow[previous].operation)
-                .filter(blocks_warp)
-                .map(|operation| Unit::of(&operation));
+                .filter(|&previous| blocks_warp(&flow[previous].operation))
+                .map(|previous| Unit::of(flow, previous));
             let cause = awaited.chain(blocked).max_by_key(|&unit| unit as usize);
-            own.writes.iter().for_each(|&register| _ = touched.insert(register, Some(Unit::of(&own.operation))));
-            match (cause, Unit::of(&own.operation)) {
+            own.writes.iter().for_each(|&register| _ = touched.insert(register, Some(Unit::of(flow, id))));
+            match (cause, Unit::of(flow, id)) {
                 (Some(Unit::Global), _) if stall > 0 => self.seen_global = self.seen_global.max(Some(stall)),
                 // A block's first instruction may have waited for anything that ran before it.
                 _ if previous.is_none() => {}

@@ -4,6 +4,7 @@ use super::allowance::Allowance;
 use super::code::Code;
 use super::{Evidence, FactError, Obstacle};
 use crate::analysis::{LoopId, Proof, Regrouping};
+use crate::cfg::BlockId;
 use crate::trace::{LoopCounts, Spread, Timings};
 use crate::units::LANES;
 use serde::Serialize;
@@ -113,6 +114,8 @@ fn limit(
         }
         _ => max.saturating_mul(groups),
     };
+    // The model takes an `exit` in a callee for a return, after which a path needs the header again to get out.
+    let per_entry = per_entry.saturating_add(if code.callee_exits { groups } else { 0 });
     Some(Limit { max, basis, observed: observed_with(&|spread| spread.max), groups, per_entry, total })
 }
 
@@ -121,21 +124,26 @@ fn limit(
 fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
     let loops = &code.structure.loops;
     let (own, shared_out) = (&loops.all[id], counts.trips.max.div_ceil(LANES));
-    match code.regrouping.get(&id) {
-        Some(Regrouping::Waiting) => shared_out,
+    let regroupings = || loops.outwards(Some(id)).filter_map(|outer| code.regrouping.get(&outer));
+    if regroupings().any(|&kind| kind == Regrouping::Waiting) {
+        shared_out
+    } else if own.irreducible || code.entries(id).any(|(from, _)| code.splits(from)) {
         // Groups that enter one after another can look like one that goes on iterating.
-        _ if own.irreducible || code.entries(id).any(|(from, _)| code.splits(from)) => {
-            let function = |block: crate::cfg::BlockId| code.structure.program.blocks[block].function;
-            let before = code.divergent.iter().filter(|&&branch| {
-                function(branch) == function(own.header) && !loops.contains(id, branch) && code.splits(branch)
-            });
-            let in_step = own.parent.is_none() && !code.regrouping.contains_key(&id);
-            if in_step { counts.trips.max.div_ceil(LANES.min(1 << before.take(5).count())) } else { shared_out }
+        let function = |block: BlockId| code.structure.program.blocks[block].function;
+        let comes_before = |&&branch: &&BlockId| {
+            function(branch) == function(own.header) && !loops.contains(id, branch) && code.splits(branch)
+        };
+        let groups = 1 << code.divergent.iter().filter(comes_before).take(LANES.ilog2() as usize).count();
+        if own.parent.is_none() && regroupings().next().is_none() {
+            counts.trips.max.div_ceil(groups)
+        } else {
+            shared_out
         }
-        _ if loops.outwards(Some(id)).any(|outer| code.regrouping.contains_key(&outer)) => {
-            shared_out.max(counts.stretch.max)
-        }
-        _ => counts.trips.max,
+    } else if regroupings().next().is_some() {
+        let function = code.structure.program.blocks[own.header].function;
+        if code.structure.may_hide_switches(function) { shared_out } else { shared_out.max(counts.stretch.max) }
+    } else {
+        counts.trips.max
     }
 }
 

@@ -15,6 +15,7 @@ mod launch;
 mod limits;
 mod prices;
 mod result;
+mod stalls;
 
 pub use allowance::{HORIZON, TRUSTED_RUNS};
 pub use facts::{FactError, Facts};

@@ -58,8 +58,8 @@ impl Model {
             .try_for_each(|arcs| writeln!(out, "int {};", arcs.iter().map(|arc| &arc.name).format(", ")))
     }
 
-    /// Writes the model in MPS format. Fields keep to the fixed columns where they fit, so that
-    /// readers of both the fixed and the free form accept it; that is why names are numbers.
+    /// Writes the model in free MPS format. Some readers recognise that only if fields keep to the
+    /// fixed columns, which is why names are numbers.
     pub fn write_mps(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut entries: IndexVec<ArcId, Vec<(usize, i64)>> = index_vec![Vec::new(); self.arcs.len()];
         let mut constants = Vec::new();

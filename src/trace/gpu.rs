@@ -32,6 +32,8 @@ pub struct Launch {
     pub last: Extreme<Cycles>,
     /// Whether a warp started when all earlier ones had finished, as it would in a new launch.
     pub has_pause: bool,
+    /// Whether that was so unless the trace lists every instruction, which was not yet known.
+    pub may_have_pause: bool,
     pub fingerprint: u64,
     latest_start: Cycles,
     latest_fresh_start: Cycles,
@@ -263,6 +265,7 @@ impl<'s> Gpu<'s> {
                 first: cycle,
                 last,
                 has_pause: false,
+                may_have_pause: false,
                 fingerprint: 0,
                 latest_start: cycle,
                 latest_fresh_start: cycle,
@@ -275,7 +278,7 @@ impl<'s> Gpu<'s> {
             None => self.busy.push((issue.sm, issue.slot)),
         }
         let launch = &mut self.launches[own];
-        launch.has_pause |= pause;
+        *(if self.listing == Listing::Unknown { &mut launch.may_have_pause } else { &mut launch.has_pause }) |= pause;
         (launch.first, launch.latest_start) = (launch.first.min(issue.cycle), launch.latest_start.max(issue.cycle));
         if previous == Some(own) {
             launch.timings.launches.period = launch.timings.launches.period.max(issue.cycle.since(before.0));

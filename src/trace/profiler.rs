@@ -236,7 +236,8 @@ impl<'s> Profiler<'s> {
             own.spread.observe(taken.0);
             own.first_only = self.gpu.listing == Listing::FirstOnly;
             own.end_unseen = own.first_only && own_time.is_none();
-            own.ambiguous = launch.has_pause && time.is_none();
+            own.ambiguous =
+                time.is_none() && (launch.has_pause || (launch.may_have_pause && self.gpu.listing != Listing::Every));
             self.run.fingerprint =
                 rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, launch.fingerprint, taken));
             self.run.profile.add((launch.kernel, shape), launch.timings);
