@@ -1,4 +1,8 @@
 //! Tests of the `wcet` command.
 
+mod bad_input;
+mod bounds;
 mod corpus;
+mod exports;
+mod inputs;
 mod support;

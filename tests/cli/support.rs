@@ -41,7 +41,7 @@ pub(crate) use wcet;
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "{}{}", self.stdout, self.stderr);
+        assert_eq!(self.code, code, "{}{:.2000}", self.stderr, self.stdout);
         self
     }
 
