@@ -248,7 +248,8 @@ impl<'s> Gpu<'s> {
         }
         let own = self.launches.iter().rposition(|launch| launch.kernel == kernel && launch.uid == uid);
         let pause = !self.marked && !self.is_idle() && self.all_can_end();
-        if pause && (backwards || own.is_none()) {
+        let is_unsure = self.listing == Listing::Unknown;
+if pause && (backwards || own.is_none()) {
             return Err(Refusal::NewLaunch);
         }
         if backwards {
@@ -278,7 +279,7 @@ impl<'s> Gpu<'s> {
             None => self.busy.push((issue.sm, issue.slot)),
         }
         let launch = &mut self.launches[own];
-        *(if self.listing == Listing::Unknown { &mut launch.may_have_pause } else { &mut launch.has_pause }) |= pause;
+        *(if is_unsure { &mut launch.may_have_pause } else { &mut launch.has_pause }) |= pause;
         (launch.first, launch.latest_start) = (launch.first.min(issue.cycle), launch.latest_start.max(issue.cycle));
         if previous == Some(own) {
             launch.timings.launches.period = launch.timings.launches.period.max(issue.cycle.since(before.0));

@@ -205,11 +205,11 @@ fn huge_figures_are_exact_or_refused() {
             .map(|level| format!("setp.lt.s32 %q{level}, %i{level}, {trips}; @%q{level} bra L{level};"));
         skipping(&open.chain(close).join("\n"), "")
     };
-    let report = nest(30, 3).exits(0).json();
+    let report = nest(32, 3).exits(0).json();
     let own = kernel(&report, "k");
     assert_eq!(
         own["path"].as_array().unwrap().iter().map(|block| block["count"].as_u64().unwrap()).max(),
-        Some(3_u64.pow(30))
+        Some(3_u64.pow(32))
     );
     assert!(own["exact"] == true && own["warp"]["bound"].as_u64().unwrap() > 1 << 53);
     assert!(kernel(&nest(30, 1000).exits(3).json(), "k")["missing"][0].as_str().unwrap().contains("2^64"));
