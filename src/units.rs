@@ -37,6 +37,11 @@ number! {
     Slot(u16) as "{}"
 }
 
+number! {
+    /// A clock's frequency.
+    Hertz(u64) as "{}"
+}
+
 impl Cycles {
     /// The time from `earlier` to `self`, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Self {

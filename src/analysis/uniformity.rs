@@ -98,7 +98,12 @@ fn varies_at_source(flow: &Dataflow<'_>, register: Register) -> bool {
     let name = flow.names[register];
     if flow.writers[register].is_empty() {
         // A symbol's address is uniform, but in a device function the name may be a parameter.
-        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !flow.is_kernel);
+        let is_guard = || {
+            flow.readers[register]
+                .iter()
+                .any(|&reader| flow[reader].operation.guard.is_some_and(|(guard, _)| guard == name))
+        };
+        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !flow.is_kernel || is_guard());
     }
     flow.writers[register].iter().any(|&writer| {
         let operation = flow[writer].operation;

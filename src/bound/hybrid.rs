@@ -10,7 +10,7 @@ use super::launch::Outside;
 use super::limits::{check_facts, limits};
 use super::prices::Prices;
 use super::stalls::Tracker;
-use super::{BlockCost, Bound, Evidence, FactError, KernelBound, Limit, Parts, WarpModel};
+use super::{BlockCost, Bound, Detail, Evidence, FactError, KernelBound, Limit, Parts, WarpModel};
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
 use crate::ilp::{ArcId, Overflow, Solution};
@@ -18,7 +18,12 @@ use crate::trace::{Shape, Timings};
 use crate::units::Cycles;
 use itertools::Itertools;
 
-pub fn bound(evidence: Evidence<'_>, kernel: FunctionId, result: &mut KernelBound) -> Result<(), FactError> {
+pub fn bound(
+    evidence: Evidence<'_>,
+    kernel: FunctionId,
+    detail: Detail,
+    result: &mut KernelBound,
+) -> Result<(), FactError> {
     let pooled = std::mem::take(&mut result.pooled);
     let code = Code::new(evidence, kernel, &pooled);
     check_facts(evidence, &code, &pooled)?;
@@ -29,7 +34,7 @@ pub fn bound(evidence: Evidence<'_>, kernel: FunctionId, result: &mut KernelBoun
     let latencies = Latencies::new(&code, evidence.profile);
     tracing::debug!("{latencies:?}");
     let kernel = Kernel { evidence, code: &code, pooled: &pooled, latencies: &latencies, allowance, function: kernel };
-    if result.obstacles.is_empty() && kernel.bound_shapes(result).is_err() {
+    if result.obstacles.is_empty() && kernel.bound_shapes(detail, result).is_err() {
         result.overflow();
     }
     result.pooled = pooled;
@@ -57,7 +62,7 @@ struct Solved<'a> {
 }
 
 impl<'a> Kernel<'a> {
-    fn bound_shapes(&self, result: &mut KernelBound) -> Result<(), Overflow> {
+    fn bound_shapes(&self, detail: Detail, result: &mut KernelBound) -> Result<(), Overflow> {
         let mut worst = None;
         for (shape, timings) in self.evidence.profile.shapes_of(self.function) {
             let (bound, model, solved) = self.bound_shape(shape, timings)?;
@@ -69,7 +74,10 @@ impl<'a> Kernel<'a> {
                 worst = Some(solved);
             }
         }
-        worst.zip(result.worst.as_mut()).map_or(Ok(()), |(solved, bound)| self.explain(&solved, bound))
+        worst
+            .filter(|_| detail == Detail::Explained)
+            .zip(result.worst.as_mut())
+            .map_or(Ok(()), |(solved, bound)| self.explain(&solved, bound))
     }
 
     fn costs<'c>(&'c self, shape: &'c Timings, prices: &'c Prices, waits: Waits) -> Costs<'c> {

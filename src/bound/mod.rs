@@ -27,7 +27,18 @@ use crate::cfg::FunctionId;
 use crate::trace::{Profile, Timings};
 
 /// How a warp is bounded.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Serialize, schemars::JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
     /// Covers splits, blocks and maxima that no run showed
@@ -35,6 +46,15 @@ pub enum Method {
     Default,
     /// Observed edges only, each at its worst time and count; unsafe for inputs unlike the runs
     Classic,
+}
+
+/// How much is worked out besides the bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Nothing that needs another model solved.
+    BoundOnly,
+    /// Also what divergence and the allowance on loop limits cost.
+    Explained,
 }
 
 /// What a bound is made from.
@@ -53,6 +73,7 @@ pub fn bound_kernel(
     evidence: Evidence<'_>,
     kernel: FunctionId,
     method: Method,
+    detail: Detail,
 ) -> Result<Option<KernelBound>, FactError> {
     let Some(pooled) = evidence.profile.pooled(kernel) else { return Ok(None) };
     let mut result = KernelBound {
@@ -64,7 +85,7 @@ pub fn bound_kernel(
         warp: None,
     };
     match method {
-        Method::Default => hybrid::bound(evidence, kernel, &mut result)?,
+        Method::Default => hybrid::bound(evidence, kernel, detail, &mut result)?,
         Method::Classic => classic::bound(evidence, kernel, &mut result),
     }
     Ok(Some(result))

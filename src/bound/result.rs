@@ -30,7 +30,7 @@ pub enum Obstacle {
 }
 
 /// The parts of a launch bound. They add up to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct Parts {
     /// From the launch to its first issue.
     pub head: Cycles,

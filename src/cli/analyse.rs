@@ -1,14 +1,18 @@
 //! `wcet analyse`.
 
 use super::arguments::Analyse;
-use super::output::{file_stem, prepare_folder, write_file};
+use super::output::{file_stem, prepare_file, prepare_folder, write_file};
 use super::{Failure, Outcome};
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 use wcet::analysis::Structure;
 use wcet::bound::{Evidence, Facts, Method};
-use wcet::cfg::{Program, ProgramFile};
-use wcet::report::{Bounds, Report, Status, Verdict, bound_kernels, validate, write_text};
+use wcet::cfg::{FunctionId, Program, ProgramFile};
+use wcet::report::{
+    Baseline, Bounds, Report, Status, Verdict, bound_kernels, check_deadlines, validate, write_csv, write_junit,
+    write_text,
+};
 use wcet::trace::stored::check_stored_runs;
 use wcet::trace::{self, Reading, Source, discover_program, list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
@@ -28,6 +32,9 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     }
     arguments.output.prepare()?;
     arguments.lp.as_deref().map(prepare_folder).transpose()?;
+    [&arguments.junit, &arguments.csv].into_iter().flatten().try_for_each(|file| prepare_file(file))?;
+    let baseline = arguments.baseline.as_deref().map(read_text).transpose()?;
+    let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method)).transpose()?;
     let facts = arguments.facts.as_deref().map(read_text).transpose()?;
     let further = list_sources(&arguments.validate)?;
     let given = read_program_files(&arguments.cfg)?;
@@ -45,19 +52,39 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         structure.program.functions.len(),
         structure.program.blocks.len()
     );
-    let profile = trace::profile(&structure, &sources, Reading::default())?;
+    let wanted = selected(&structure.program, &arguments.kernel)?;
+    // Only the JSON shows how the bound settles.
+    let (mut earlier, settles) = (Vec::new(), arguments.output.json);
+    let profile = trace::profile_in_stages(&structure, &sources, Reading::default(), |stage| {
+        earlier.extend(settles.then(|| stage.clone()))
+    })?;
     tracing::info!("read {} issues in {} runs", profile.issues, profile.runs.len());
     let facts =
         facts.map(|(name, text)| Facts::parse(&name, &text, &structure, &profile)).transpose()?.unwrap_or_default();
     let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
-    let bounds = bound_kernels(evidence, arguments.method, |_| true)?;
+    let bounds = bound_kernels(evidence, arguments.method, |id| wanted.contains(&id))?;
+    if bounds.iter().all(|(_, bound)| bound.is_none()) {
+        return Err(Failure::Usage(
+            "no run launches a kernel that --kernel matches\n  help: leave it out to see which kernels ran".into(),
+        ));
+    }
     let mut report = Report::new(evidence, arguments.method, &bounds);
+    report.clock_hz = arguments.clock.or(report.clock_hz);
+    if settles {
+        report.add_settling(evidence, &bounds, &earlier);
+    }
+    report.checks = check_deadlines(&report, &arguments.deadline)?;
+    if let Some(baseline) = baseline {
+        report.checks.extend(baseline.check(&report, arguments.tolerance)?);
+    }
     if !arguments.validate.is_empty() {
         report.checks.extend(validate(&structure, &bounds, &further)?);
     }
 
     arguments.output.write_graphs(&structure, &SeenCalls::new(&structure, &profile))?;
     arguments.lp.as_deref().map(|folder| write_models(folder, &structure, &bounds)).transpose()?;
+    arguments.junit.iter().try_for_each(|file| write_file(file, |out| write_junit(&report, out)))?;
+    arguments.csv.iter().try_for_each(|file| write_file(file, |out| write_csv(&report, out)))?;
     arguments.output.print(&report, |out| write_text(&report, verbose, out))?;
     Ok(outcome(&report))
 }
@@ -80,6 +107,30 @@ fn program(given: Vec<ProgramFile>, sources: &mut [Source]) -> Result<Program, F
         given
     };
     Ok(Program::parse(&files)?)
+}
+
+/// The functions that `--kernel` asks for: all, if it is not given.
+fn selected(program: &Program, patterns: &[String]) -> Result<HashSet<FunctionId>, Failure> {
+    let matching = |test: &dyn Fn(&wcet::cfg::Function) -> bool| {
+        program.functions.indices().filter(|&id| test(&program.functions[id])).collect::<Vec<_>>()
+    };
+    let one = |pattern: &String| {
+        let glob = glob::Pattern::new(pattern).ok();
+        let is_like = |name: &str| name.contains(pattern) || glob.as_ref().is_some_and(|glob| glob.matches(name));
+        let found =
+            [matching(&|own| own.is_named(pattern)), matching(&|own| is_like(&own.name) || is_like(&own.plain_name()))];
+        let none = || {
+            Failure::Usage(format!(
+                "--kernel {pattern} matches no function of {}\n  help: `wcet graph --cfg FILE` lists them",
+                program.origin
+            ))
+        };
+        found.into_iter().find(|found| !found.is_empty()).ok_or_else(none)
+    };
+    match patterns {
+        [] => Ok(program.functions.indices().collect()),
+        _ => itertools::Itertools::flatten_ok(patterns.iter().map(one)).collect(),
+    }
 }
 
 fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result<(), Failure> {

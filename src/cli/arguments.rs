@@ -6,6 +6,8 @@ use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wcet::bound::Method;
+use wcet::report::{Deadline, Tolerance};
+use wcet::units::Hertz;
 
 const EXIT_CODES: &str = "\
 Exit codes:
@@ -19,7 +21,8 @@ const EXAMPLES: &str = "\
 Examples:
   wcet analyse --runs 20 -- ./cuda_app
   wcet analyse --cfg dump.txt runs/ --udraw graphs --lp models
-  wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/";
+  wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/
+  wcet analyse wcet-runs --deadline 40us --baseline last.json --junit wcet.xml";
 
 /// How long a CUDA kernel can take at worst, and why, from GPGPU-Sim traces
 #[derive(Debug, Parser)]
@@ -63,6 +66,21 @@ pub struct Analyse {
     /// How many files or runs to work on at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
+    /// Bound only the kernels with this name, or else whose name holds it; * and ? are wildcards
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Vec<String>,
+    /// The core clock, such as 1.2GHz, to show real time [default: the simulator's, if logged]
+    #[arg(long, value_name = "FREQUENCY")]
+    pub clock: Option<Hertz>,
+    /// Exit 4 if a launch bound exceeds this many cycles, or a time such as 40us
+    #[arg(long, value_name = "[KERNEL=]TIME", help_heading = "Checks")]
+    pub deadline: Vec<Deadline>,
+    /// Exit 4 if a launch bound exceeds the one in this earlier --json report
+    #[arg(long, value_name = "REPORT.json", help_heading = "Checks")]
+    pub baseline: Option<PathBuf>,
+    /// How far a bound may rise above its baseline
+    #[arg(long, value_name = "PERCENT", default_value = "0%", requires = "baseline", help_heading = "Checks")]
+    pub tolerance: Tolerance,
     /// Check further traces against the bound; exit 4 if one exceeds it
     #[arg(long, value_name = "TRACE", help_heading = "Checks")]
     pub validate: Vec<PathBuf>,
@@ -71,6 +89,12 @@ pub struct Analyse {
     /// Write each kernel's ILP as KERNEL.lp and KERNEL.mps
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub lp: Option<PathBuf>,
+    /// Write the bounds and checks as JUnit XML
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub junit: Option<PathBuf>,
+    /// Write the edge table as CSV
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub csv: Option<PathBuf>,
     #[command(flatten)]
     pub record: Record,
 }

@@ -15,6 +15,7 @@ use tracing_subscriber::filter::LevelFilter;
 use wcet::bound::FactError;
 use wcet::campaign::CampaignError;
 use wcet::cfg::CfgError;
+use wcet::report::GateError;
 use wcet::trace::TraceError;
 
 /// How a command ended, if it got as far as a result.
@@ -34,6 +35,8 @@ enum Failure {
     Trace(#[from] TraceError),
     #[error(transparent)]
     Fact(#[from] FactError),
+    #[error(transparent)]
+    Gate(#[from] GateError),
     #[error(transparent)]
     Campaign(#[from] CampaignError),
     #[error("{path}: cannot be read: {cause}\n  help: check the path")]
@@ -70,7 +73,16 @@ pub fn main() -> ExitCode {
             let message = failure.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
             // There is nowhere left to report a failure to write this.
             let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {message}");
-            ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
+            ExitCode::from(
+                if matches!(
+                    failure,
+                    Failure::Usage(_) | Failure::Gate(GateError::UnknownKernel(..) | GateError::NoClock)
+                ) {
+                    2
+                } else {
+                    1
+                },
+            )
         }
     }
 }

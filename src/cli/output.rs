@@ -29,6 +29,20 @@ pub fn prepare_folder(folder: &Path) -> Result<(), Failure> {
     fs::create_dir_all(folder).and_then(|()| temporary_in(folder)).map(drop).map_err(unwritable(folder))
 }
 
+/// Fails now if a file cannot be written later. Its folder is made if need be.
+pub fn prepare_file(path: &Path) -> Result<(), Failure> {
+    let check = || match path.metadata() {
+        Ok(old) if old.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(old) if !old.is_file() => Ok(()),
+        _ => {
+            let target = path.canonicalize().unwrap_or_else(|_| path.into());
+            let folder = target.parent().unwrap_or(&target);
+            fs::create_dir_all(folder).and_then(|()| temporary_in(folder)).map(drop)
+        }
+    };
+    check().map_err(unwritable(path))
+}
+
 /// Replaces a file only once all of the new contents are written.
 pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let buffered = |file: &File| {

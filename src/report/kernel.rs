@@ -3,7 +3,7 @@
 use super::functions::{block_source, known_callees, loop_source};
 use super::{
     Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
-    Status, Times, words,
+    Status, Times, WarpTime, words,
 };
 use crate::analysis::{LoopId, Structure};
 use crate::bound::{BlockCost, Bound, Evidence, KernelBound, Limit, Method};
@@ -59,6 +59,11 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         shapes: profile.shapes_of(id).enumerate().map(shape).collect(),
         coverage: coverage(structure, id, pooled),
         path: shares.as_ref().map_or(Vec::new(), |shares| path(structure, pooled, shares)),
+        path_edges: worst
+            .iter()
+            .flat_map(|worst| &worst.edges)
+            .map(|&(from, to)| (structure.program.block_pc(from), structure.program.block_pc(to)))
+            .collect(),
         loops: bound.map_or(Vec::new(), |bound| loops(structure, &bound.limits, shares.as_ref())),
         missing: bound
             .iter()
@@ -74,6 +79,12 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .runs
             .values()
             .filter_map(|run| Some(RunTime { run: run.name.clone(), launch: *run.longest.get(&id)? }))
+            .collect(),
+        settling: Vec::new(),
+        timeline: launches
+            .timeline
+            .iter()
+            .map(|span| WarpTime { sm: span.sm, warp: span.slot, start: span.start, end: span.end })
             .collect(),
         edges: edges(structure, profile, pooled),
     }

@@ -4,19 +4,26 @@
 //! by `docs/report.schema.json`, which is generated from these types.
 
 mod functions;
+mod gates;
 mod kernel;
+mod quantities;
+mod tables;
 mod text;
 mod types;
 mod validation;
 mod words;
 
+pub use gates::{Baseline, Deadline, GateError, check_deadlines};
+pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
+pub use tables::{write_csv, write_junit};
 pub use text::{write_graphs_text, write_text};
 pub use types::*;
 pub use validation::validate;
 
 use crate::analysis::Structure;
-use crate::bound::{Evidence, FactError, KernelBound, Method, bound_kernel};
+use crate::bound::{Detail, Evidence, FactError, KernelBound, Method, bound_kernel};
 use crate::cfg::FunctionId;
+use crate::trace::Profile;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -33,7 +40,7 @@ pub fn bound_kernels(
     let bounds: Vec<_> = kernels
         .into_par_iter()
         .filter(|&id| wanted(id))
-        .map(|id| Ok((id, bound_kernel(evidence, id, method)?)))
+        .map(|id| Ok((id, bound_kernel(evidence, id, method, Detail::Explained)?)))
         .collect();
     bounds.into_iter().collect()
 }
@@ -43,15 +50,14 @@ impl Report {
     pub fn new(evidence: Evidence<'_>, method: Method, bounds: &Bounds) -> Self {
         let Evidence { structure, profile, .. } = evidence;
         let options = profile.configuration.as_ref().map(|(_, options)| options);
-        let megahertz =
-            options.and_then(|options| options.get("gpgpu_clock_domains")?.split(':').next()?.parse::<f64>().ok());
+        let megahertz = options.and_then(|options| options.get("gpgpu_clock_domains")?.split(':').next());
         Self {
             schema: 1,
             version: env!("CARGO_PKG_VERSION").into(),
             method,
             program_hash: program_hash(structure),
             configuration_hash: options.map(|options| hash(options.iter().flat_map(|(name, value)| [name, value]))),
-            clock_hz: megahertz.map(|megahertz| megahertz * 1e6).filter(|hertz| hertz.is_normal() && *hertz > 0.0),
+            clock_hz: megahertz.and_then(|megahertz| format!("{megahertz}MHz").parse().ok()),
             issues: profile.issues,
             runs: profile.runs.len(),
             distinct_runs: profile.distinct_runs(),
@@ -60,6 +66,32 @@ impl Report {
             checks: Vec::new(),
             advice: words::advice(profile, method, bounds),
         }
+    }
+
+    /// Adds how the bounds settle. `earlier` are the profiles of ever more of the runs.
+    pub fn add_settling(&mut self, evidence: Evidence<'_>, bounds: &Bounds, earlier: &[Profile]) {
+        self.kernels.par_iter_mut().zip(bounds).filter(|(kernel, _)| kernel.launches > 0).for_each(
+            |(kernel, &(id, _))| {
+                let stage = |profile: &Profile| {
+                    // A fact that all runs agree with has not been contradicted by some of them.
+                    let bound = bound_kernel(Evidence { profile, ..evidence }, id, self.method, Detail::BoundOnly)
+                        .ok()
+                        .flatten();
+                    let observed_max = bound.as_ref().map(|bound| bound.pooled.launch_max());
+                    Stage {
+                        runs: profile.runs.len(),
+                        observed_max,
+                        bound: bound.and_then(|bound| Some(bound.worst?.launch)),
+                    }
+                };
+                kernel.settling = earlier.par_iter().map(stage).collect();
+                kernel.settling.push(Stage {
+                    runs: self.runs,
+                    observed_max: kernel.launch.observed_max,
+                    bound: kernel.launch.bound,
+                });
+            },
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 use super::words::{counted, grouped};
 use super::{Check, KernelReport, LaunchTime, Place, Report, Status, Verdict};
 use crate::bound::{Basis, Method};
-use crate::units::{Cycles, Pc};
+use crate::units::{Cycles, Hertz, Pc};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use itertools::Itertools;
@@ -20,8 +20,7 @@ const BOLD: Style = Style::new().bold();
 pub fn write_text(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page { out, report, rows: if verbose { usize::MAX } else { ROWS } };
     let method = if report.method == Method::Classic { ", classic method" } else { "" };
-    let clock =
-        report.clock_hz.map_or(String::new(), |hertz| format!(" of a {} MHz clock", (hertz / 1e3).round() / 1e3));
+    let clock = report.clock_hz.map_or(String::new(), |hertz| format!(" of a {} MHz clock", hertz.0 as f64 / 1e6));
     let (runs, issues) = (counted(report.runs, "run"), counted(report.issues, "issue"));
     page.paragraph(
         "",
@@ -92,8 +91,8 @@ fn percent(share: f64) -> String {
 }
 
 /// A time on a clock, rounded up to four digits.
-fn seconds(time: Cycles, hertz: f64) -> String {
-    let seconds = time.0 as f64 / hertz;
+fn seconds(time: Cycles, hertz: Hertz) -> String {
+    let seconds = time.0 as f64 / hertz.0 as f64;
     let (scale, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "us")]
         .into_iter()
         .find(|(scale, _)| seconds * scale >= 1.0)

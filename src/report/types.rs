@@ -2,7 +2,7 @@
 
 use crate::analysis::EdgeKind;
 use crate::bound::{Basis, Method, Parts};
-use crate::units::{Cycles, Pc, Slot, Sm};
+use crate::units::{Cycles, Hertz, Pc, Slot, Sm};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ pub struct Report {
     /// A hash of the simulator's options, where the traces show them.
     pub configuration_hash: Option<String>,
     /// The core clock in hertz, where it was given or the traces show it.
-    pub clock_hz: Option<f64>,
+    pub clock_hz: Option<Hertz>,
     /// The number of issue records read.
     pub issues: u64,
     /// The number of runs.
@@ -130,6 +130,8 @@ pub struct KernelReport {
     pub coverage: Coverage,
     /// The blocks of the worst shape's worst path.
     pub path: Vec<PathBlock>,
+    /// The CFG edges of that path, as pairs of the blocks' PCs.
+    pub path_edges: Vec<(Pc, Pc)>,
     /// The limit of each loop.
     pub loops: Vec<LimitReport>,
     /// What prevents a bound.
@@ -142,6 +144,10 @@ pub struct KernelReport {
     pub warps_per_sm: Vec<SmWarps>,
     /// The longest launch of each run.
     pub runs: Vec<RunTime>,
+    /// The bound from the first 1, 2, 4, … traces, and from all.
+    pub settling: Vec<Stage>,
+    /// The warps of the longest launch, up to the first 4,096 to end.
+    pub timeline: Vec<WarpTime>,
     /// The IPG edges that were taken.
     pub edges: Vec<EdgeReport>,
 }
@@ -270,6 +276,30 @@ pub struct RunTime {
     pub run: String,
     /// The launch's time.
     pub launch: Cycles,
+}
+
+/// What the first runs alone give.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct Stage {
+    /// The number of runs.
+    pub runs: usize,
+    /// Their longest launch.
+    pub observed_max: Option<Cycles>,
+    /// The launch bound from them.
+    pub bound: Option<Cycles>,
+}
+
+/// When one warp ran, counted from its launch's first issue.
+#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+pub struct WarpTime {
+    /// Its SM.
+    pub sm: Sm,
+    /// Its slot.
+    pub warp: Slot,
+    /// Its first issue.
+    pub start: Cycles,
+    /// Its last issue.
+    pub end: Cycles,
 }
 
 /// The measurements of one IPG edge.

@@ -249,7 +249,7 @@ impl<'s> Gpu<'s> {
         let own = self.launches.iter().rposition(|launch| launch.kernel == kernel && launch.uid == uid);
         let pause = !self.marked && !self.is_idle() && self.all_can_end();
         let is_unsure = self.listing == Listing::Unknown;
-if pause && (backwards || own.is_none()) {
+        if pause && (backwards || own.is_none()) {
             return Err(Refusal::NewLaunch);
         }
         if backwards {

@@ -33,19 +33,40 @@ pub use ranks::Ranks;
 pub use source::{Source, list_sources};
 
 use crate::analysis::Structure;
+use itertools::Itertools;
 use rayon::prelude::*;
 use std::ops::ControlFlow;
 
 /// Reads all sources into one profile. Of several errors, that of the first source is returned.
 pub fn profile(structure: &Structure, sources: &[Source], reading: Reading) -> Result<Profile, TraceError> {
-    let each = reading.shared_by(sources.len());
-    let one = |(index, source)| profile_source(structure, SourceId::new(index), source, each);
+    profile_in_stages(structure, sources, reading, |_| ())
+}
+
+/// The same, and shows `on_stage` the profiles of the first 1, 2, 4, … sources on the way.
+pub fn profile_in_stages(
+    structure: &Structure,
+    sources: &[Source],
+    reading: Reading,
+    mut on_stage: impl FnMut(&Profile),
+) -> Result<Profile, TraceError> {
+    let ends = std::iter::successors(Some(1), |end| Some(2 * end))
+        .take_while(|&end| end < sources.len())
+        .chain([sources.len()]);
+    let stages: Vec<_> = [0].into_iter().chain(ends).tuple_windows().map(|(start, end)| start..end).collect();
+    let one = |index: usize| {
+        profile_source(structure, SourceId::new(index), &sources[index], reading.shared_by(sources.len()))
+    };
     let merge = |a: Result<Profile, TraceError>, b: Result<Profile, TraceError>| a?.merged(b?);
-    let profile = sources.par_iter().enumerate().map(one).reduce(|| Ok(Profile::default()), merge)?;
-    if profile.runs.is_empty() {
-        return Err(TraceError::NoTraces);
+    let stage = |stage: std::ops::Range<usize>| stage.into_par_iter().map(one).reduce(|| Ok(Profile::default()), merge);
+    let mut profile = Profile::default();
+    for more in stages.into_par_iter().map(stage).collect::<Vec<_>>() {
+        let more = more?;
+        if !profile.runs.is_empty() && !more.runs.is_empty() {
+            on_stage(&profile);
+        }
+        profile = profile.merged(more)?;
     }
-    Ok(profile)
+    if profile.runs.is_empty() { Err(TraceError::NoTraces) } else { Ok(profile) }
 }
 
 /// Reads one source. A stray file in a folder gives an empty profile.

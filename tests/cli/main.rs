@@ -4,5 +4,6 @@ mod bad_input;
 mod bounds;
 mod corpus;
 mod exports;
+mod gates;
 mod inputs;
 mod support;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 use std::ops::ControlFlow;
 use wcet::analysis::{LoopId, Structure};
-use wcet::bound::{Evidence, Facts, KernelBound, Method, bound_kernel};
+use wcet::bound::{Detail, Evidence, Facts, KernelBound, Method, bound_kernel};
 use wcet::cfg::FunctionId;
 use wcet::trace::{Profile, Profiler, Reading, SourceId, read_text};
 
@@ -42,8 +42,9 @@ fn profile(structure: &Structure, warps: &[Issues], listed: impl Fn(u64) -> bool
 }
 
 fn bound(structure: &Structure, profile: &Profile, facts: &str, method: Method, seed: u64) -> KernelBound {
-    let result = Facts::parse("facts", facts, structure, profile)
-        .and_then(|facts| bound_kernel(Evidence { structure, profile, facts: &facts }, FunctionId::new(0), method));
+    let result = Facts::parse("facts", facts, structure, profile).and_then(|facts| {
+        bound_kernel(Evidence { structure, profile, facts: &facts }, FunctionId::new(0), method, Detail::Explained)
+    });
     result.unwrap_or_else(|error| panic!("seed {seed}: {error}")).unwrap()
 }
 

@@ -1,0 +1,113 @@
+//! The report for other programs: JUnit XML for CI servers, and CSV for spreadsheets.
+
+use super::{Report, Status, Verdict};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+use std::io::{self, Write};
+
+/// One JUnit test case.
+struct Case<'a> {
+    kernel: &'a str,
+    name: String,
+    /// `failure` or `skipped`, if it did not pass.
+    problem: Option<&'static str>,
+    message: String,
+    details: &'a [String],
+}
+
+/// Writes one test case for each kernel's bound, and one for each check.
+pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let mut cases = Vec::new();
+    for kernel in &report.kernels {
+        let (problem, message) = match (kernel.status, kernel.launch.bound) {
+            (_, Some(bound)) => (None, format!("{bound} cycles")),
+            (Status::NotRun, _) => (Some("skipped"), "no run launches it".into()),
+            _ => (Some("failure"), "no finite bound".into()),
+        };
+        cases.push(Case {
+            kernel: &kernel.demangled,
+            name: "bound".into(),
+            problem,
+            message,
+            details: &kernel.missing,
+        });
+        for check in report.checks.iter().filter(|check| check.kernel == kernel.name) {
+            let problem = [(Verdict::Failed, "failure"), (Verdict::Undecided, "skipped")]
+                .into_iter()
+                .find(|(verdict, _)| *verdict == check.verdict);
+            let name = format!("{:?}", check.kind).to_lowercase();
+            cases.push(Case {
+                kernel: &kernel.demangled,
+                name,
+                problem: problem.map(|(_, tag)| tag),
+                message: check.message.clone(),
+                details: &check.causes,
+            });
+        }
+    }
+    let count = |problem| cases.iter().filter(|case| case.problem == Some(problem)).count().to_string();
+    let totals =
+        [("name", "wcet"), ("tests", &cases.len().to_string()), ("failures", &count("failure")), ("errors", "0")];
+    let mut writer = Writer::new_with_indent(out, ' ', 2);
+    writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    writer.create_element("testsuites").with_attributes(totals).write_inner_content(|writer| {
+        let suite =
+            writer.create_element("testsuite").with_attributes(totals).with_attribute(("skipped", &*count("skipped")));
+        suite.write_inner_content(|writer| cases.iter().try_for_each(|case| write_case(writer, case))).map(drop)
+    })?;
+    writeln!(writer.into_inner())
+}
+
+fn write_case(writer: &mut Writer<&mut dyn Write>, case: &Case<'_>) -> io::Result<()> {
+    // XML has no way to write these characters.
+    let legal = |text: &str| {
+        text.replace(|c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
+    };
+    let (kernel, message) = (legal(case.kernel), legal(&case.message));
+    let element = writer
+        .create_element("testcase")
+        .with_attributes([("classname", &*kernel), ("name", &format!("{kernel} {}", case.name))]);
+    element.write_inner_content(|writer| match case.problem {
+        Some(tag) => writer
+            .create_element(tag)
+            .with_attribute(("message", &*message))
+            .write_text_content(BytesText::new(&legal(&case.details.join("\n"))))
+            .map(drop),
+        None => writer.create_element("system-out").write_text_content(BytesText::new(&message)).map(drop),
+    })?;
+    Ok(())
+}
+
+/// Writes the edge table of every kernel.
+pub fn write_csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    // A spreadsheet would run a cell that starts like a formula.
+    let text = |text: &str| {
+        format!(
+            "{}{text}",
+            if text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" }
+        )
+    };
+    let mut writer = csv::Writer::from_writer(out);
+    let places = itertools::iproduct!(["bcet", "wcet", "wcec"], ["run", "sm", "warp"])
+        .map(|(extreme, part)| format!("{extreme}_{part}"));
+    writer.write_record(
+        ["kernel", "from", "to", "kind", "bcet", "acet", "wcet", "wcec", "total", "count"]
+            .map(String::from)
+            .into_iter()
+            .chain(places),
+    )?;
+    for (kernel, edge) in report.kernels.iter().flat_map(|kernel| kernel.edges.iter().map(move |edge| (kernel, edge))) {
+        let names = [
+            text(&kernel.name),
+            edge.from.to_string(),
+            edge.to.map_or("end".into(), |to| to.to_string()),
+            format!("{:?}", edge.kind).to_lowercase(),
+        ];
+        let numbers: [&dyn ToString; 6] = [&edge.bcet, &edge.acet, &edge.wcet, &edge.wcec, &edge.total, &edge.count];
+        let places = [&edge.bcet_in, &edge.wcet_in, &edge.wcec_in]
+            .into_iter()
+            .flat_map(|place| [text(&place.run), place.sm.to_string(), place.warp.to_string()]);
+        writer.write_record(names.into_iter().chain(numbers.map(ToString::to_string)).chain(places))?;
+    }
+    writer.flush()
+}
