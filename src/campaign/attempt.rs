@@ -75,9 +75,11 @@ impl<'a> Bench<'a> {
         let words = job.recipe.words(job.number);
         let layout = self.layout.for_command(&words);
         let is_stopped = || self.stop.load(Ordering::Relaxed);
-        let workspace = self.workspace.take().map_or_else(|| Workspace::new(job.scheduler_trace), Ok);
-        let mut workspace = workspace.map_err(RunFailure::no_temporary_space)?;
-        workspace.prepare(&layout, is_stopped).map_err(RunFailure::no_temporary_space)?;
+        let prepare = |mut workspace: Workspace| workspace.prepare(&layout, is_stopped).map(|()| workspace);
+        // The last run may have left something that cannot be removed.
+        let reused = self.workspace.take().and_then(|workspace| prepare(workspace).ok());
+        let workspace = reused.map_or_else(|| Workspace::new(job.scheduler_trace).and_then(prepare), Ok);
+        let workspace = workspace.map_err(RunFailure::no_temporary_space)?;
         if is_stopped() {
             return Err(RunFailure::interrupted());
         }

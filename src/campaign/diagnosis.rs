@@ -16,6 +16,7 @@ pub const BANNER: &str = "GPGPU-Sim Simulator Version ";
 
 const USE_THE_SIMULATOR: &str = "source the simulator's setup_environment, so that its libcudart comes first in LD_LIBRARY_PATH; `ldd` shows which one loads";
 const COPY_SETTINGS: &str = "copy gpgpusim.config and the files beside it from one of the simulator's configs/tested-cfgs folders to the current folder";
+const PLAIN_BUILD: &str = "build the application without -lineinfo and -G; for source lines in the report, pass PTX built with -lineinfo to --cfg";
 const LINK_SHARED: &str = "build the application with `nvcc --cudart shared`";
 
 /// What a run left to judge it by.
@@ -76,7 +77,14 @@ impl Symptoms<'_> {
                 &format!("the application needs {library}, and no simulator on LD_LIBRARY_PATH provides it"),
                 "source the simulator's setup_environment, and build the application with the CUDA major version that the simulator was built with",
             )
-        } else if self.says("Cannot detect the app's CUDA version") || self.says("app_cuda_version == CUDART_VERSION") {
+        } else if [
+            "version `libcudart.so",
+            "Cannot detect the app's CUDA version",
+            "app_cuda_version == CUDART_VERSION",
+        ]
+        .iter()
+        .any(|words| self.says(words))
+        {
             set_up(
                 "the application does not link to the libcudart version that the simulator was built for",
                 "build both with one CUDA major version, and keep blanks out of the application's path",
@@ -93,11 +101,15 @@ impl Symptoms<'_> {
             )
         } else if self.has_succeeded() || !self.stdout.has(BANNER) {
             None
-        } else if self.stderr.has("add_ptxinfo") && self.ptx_has(".loc") {
+        } else if self.stderr.has("add_ptxinfo") && (self.ptx.is_empty() || self.ptx_has(".loc")) {
             set_up(
                 "the simulator crashed on PTX with line information, as 4.2 does where functions are inlined",
-                "build the application without -lineinfo and -G; for source lines in the report, pass PTX built with -lineinfo to --cfg",
+                PLAIN_BUILD,
             )
+        } else if self.stdout.has("--dont-merge-basicblocks") || self.ptx_has("inlined_at") {
+            // The application's own code may have failed before its first launch.
+            let cause = format!("it {} before any launch, as 4.2 does on code built with -G or -lineinfo", self.ending);
+            Some(RunFailure::new(Blame::Run, cause, PLAIN_BUILD))
         } else if self.ptx.is_empty()
             && !self.stdout.has("PTX: Parsing")
             && std::env::var_os("CUOBJDUMP_SIM_FILE").is_none()
