@@ -1,0 +1,59 @@
+//! The sample kernels on a real GPGPU-Sim. `docs/simulator.md` says how to opt in.
+
+use crate::support::{Scratch, command, data, entries, run};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const RUNS: u64 = 3;
+
+fn build(source: &Path, binary: &Path) {
+    let line = std::env::var("WCET_TEST_NVCC").unwrap_or_else(|_| "nvcc".into());
+    let words = shlex::split(&line).unwrap();
+    let mut nvcc = Command::new(&words[0]);
+    nvcc.args(&words[1..]).args([
+        "-gencode",
+        "arch=compute_70,code=compute_70",
+        "--cudart",
+        "shared",
+        "--cudadevrt",
+        "none",
+    ]);
+    run(nvcc.arg(source).arg("-o").arg(binary), b"").exits(0);
+}
+
+#[test]
+fn the_sample_kernels_are_bounded_on_a_real_simulator() {
+    // CI has no simulator, so this skips even where other tests may not.
+    let Some(root) = std::env::var_os("GPGPUSIM_ROOT").map(PathBuf::from) else {
+        return drop(std::io::stderr().write_all(b"skipped the real simulator: GPGPUSIM_ROOT is not set\n"));
+    };
+    let settings = std::env::var_os("WCET_TEST_SETTINGS");
+    let settings = settings.map_or_else(|| root.join("configs/tested-cfgs/SM75_RTX2060"), PathBuf::from);
+    for source in entries(&data("kernels")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "cu")) {
+        let (scratch, name) = (Scratch::new(), source.file_stem().unwrap().to_str().unwrap());
+        for file in entries(&settings).into_iter().filter(|file| file.is_file()) {
+            std::fs::copy(&file, scratch.path("").join(file.file_name().unwrap())).unwrap();
+        }
+        build(&source, &scratch.path("cuda_app"));
+        let before = entries(&scratch.path("")).len();
+        let wcet = |arguments: &[&str]| run(command().current_dir(scratch.path("")).args(arguments), b"");
+        let ran = wcet(&["analyse", "--json", "--runs", &RUNS.to_string(), "--", "./cuda_app"]);
+        if name == "calls" && ran.code == 1 {
+            ran.refuses(&["double free", "device function"]);
+            continue;
+        }
+        // So few runs may leave a loop unseen, and its kernel without a bound.
+        assert!(matches!(ran.code, 0 | 3), "{name}: {}", ran.stderr);
+        let report = ran.json();
+        assert_eq!(report, wcet(&["analyse", "--json", "wcet-runs"]).json(), "{name}");
+        assert_eq!(entries(&scratch.path("")).len(), before + 1, "{name}");
+        let expected = crate::corpus::expected(&data(&format!("apps/{name}")));
+        for (mangled, figures) in expected["kernels"].as_object().unwrap() {
+            let own = crate::support::kernel(&report, mangled);
+            assert_eq!(own["launches"], figures["launches"].as_u64().unwrap() / 20 * RUNS, "{mangled}");
+            let (bound, observed) = (own["launch"]["bound"].as_u64(), own["launch"]["observed_max"].as_u64().unwrap());
+            assert!(bound.map_or(ran.code == 3, |bound| bound >= observed), "{mangled}");
+        }
+    }
+}
