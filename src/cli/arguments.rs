@@ -45,6 +45,13 @@ pub enum Command {
     Graph(Graph),
     /// Remove the stored runs and logs that wcet wrote to a folder, and nothing else
     Clean(Clean),
+    /// Print completions for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    Man,
     #[command(name = SERVE, hide = true)]
     Serve(Serve),
 }

@@ -4,6 +4,7 @@ mod analyse;
 mod arguments;
 mod clean;
 mod graph;
+mod manual;
 mod output;
 mod record;
 
@@ -64,6 +65,8 @@ pub fn main() -> ExitCode {
         Command::Analyse(arguments) => analyse::run(&arguments, cli.verbose > 0),
         Command::Graph(arguments) => graph::run(&arguments),
         Command::Clean(arguments) => clean::run(&arguments),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::page(),
         Command::Serve(arguments) => record::serve(&arguments),
     };
     match result {
