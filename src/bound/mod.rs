@@ -17,7 +17,7 @@ mod prices;
 mod result;
 mod stalls;
 
-pub use allowance::{HORIZON, TRUSTED_RUNS};
+pub use allowance::{Allowance, HORIZON, TRUSTED_RUNS};
 pub use facts::{FactError, Facts};
 pub use limits::{Basis, Limit};
 pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};

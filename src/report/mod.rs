@@ -8,10 +8,10 @@ mod gates;
 mod kernel;
 mod quantities;
 mod tables;
-mod text;
+pub(crate) mod text;
 mod types;
 mod validation;
-mod words;
+pub(crate) mod words;
 
 pub use gates::{Baseline, Deadline, GateError, check_deadlines};
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};

@@ -86,12 +86,12 @@ fn cycles(time: Option<Cycles>) -> String {
     time.map_or("-".into(), |time| grouped(time.0))
 }
 
-fn percent(share: f64) -> String {
+pub(crate) fn percent(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
 /// A time on a clock, rounded up to four digits.
-fn seconds(time: Cycles, hertz: Hertz) -> String {
+pub(crate) fn seconds(time: Cycles, hertz: Hertz) -> String {
     let seconds = time.0 as f64 / hertz.0 as f64;
     let (scale, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "us")]
         .into_iter()
@@ -102,18 +102,18 @@ fn seconds(time: Cycles, hertz: Hertz) -> String {
     format!("{:.*} {unit}", decimals as usize, (seconds * scale * step - 1e-9).ceil().max(0.0) / step)
 }
 
-struct Page<'a> {
-    out: &'a mut dyn Write,
-    report: &'a Report,
-    rows: usize,
+pub(crate) struct Page<'a, R = Report> {
+    pub out: &'a mut dyn Write,
+    pub report: &'a R,
+    pub rows: usize,
 }
 
-impl Page<'_> {
-    fn heading(&mut self, text: &str) -> io::Result<()> {
+impl<R> Page<'_, R> {
+    pub fn heading(&mut self, text: &str) -> io::Result<()> {
         textwrap::wrap(&plain(text), WIDTH).iter().try_for_each(|line| writeln!(self.out, "{BOLD}{line}{BOLD:#}"))
     }
 
-    fn paragraph(&mut self, lead: &str, text: &str) -> io::Result<()> {
+    pub fn paragraph(&mut self, lead: &str, text: &str) -> io::Result<()> {
         let indent = " ".repeat(textwrap::core::display_width(lead));
         let options = textwrap::Options::new(WIDTH)
             .initial_indent(lead)
@@ -124,7 +124,7 @@ impl Page<'_> {
     }
 
     /// A table after a blank line. A heading that starts with `>` has its column set to the right.
-    fn table(
+    pub fn table(
         &mut self,
         indent: &str,
         headings: &[&str],
@@ -156,6 +156,15 @@ impl Page<'_> {
         if count > shown { writeln!(self.out, "{indent}and {} more; -v shows all", count - shown) } else { Ok(()) }
     }
 
+    pub fn list(&mut self, title: &str, items: &[String]) -> io::Result<()> {
+        if !items.is_empty() {
+            writeln!(self.out, "\n  {title}")?;
+        }
+        items.iter().try_for_each(|item| self.paragraph("  - ", item))
+    }
+}
+
+impl Page<'_> {
     fn summary(&mut self) -> io::Result<()> {
         let clock = self.report.clock_hz;
         let row = |kernel: &KernelReport| {
@@ -298,13 +307,6 @@ impl Page<'_> {
             shapes.map(shape),
             self.rows,
         )
-    }
-
-    fn list(&mut self, title: &str, items: &[String]) -> io::Result<()> {
-        if !items.is_empty() {
-            writeln!(self.out, "\n  {title}")?;
-        }
-        items.iter().try_for_each(|item| self.paragraph("  - ", item))
     }
 
     fn edges(&mut self, kernel: &KernelReport) -> io::Result<()> {

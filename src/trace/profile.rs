@@ -30,19 +30,19 @@ pub struct Origin {
 
 /// The greatest value seen, and where. For a least value, `T` is a [`Reverse`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extreme<T> {
+pub struct Extreme<T, O = Origin> {
     /// The value.
     pub value: T,
-    /// The warp that showed it.
-    pub origin: Origin,
+    /// The warp, or whatever else walks the graph, that showed it.
+    pub origin: O,
 }
 
-impl<T: Ord + Copy> Extreme<T> {
+impl<T: Ord + Copy, O: Ord + Copy> Extreme<T, O> {
     fn beats(&self, other: &Self) -> bool {
         (self.value, Reverse(self.origin)) > (other.value, Reverse(other.origin))
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         if other.beats(self) {
             *self = other;
         }
@@ -82,7 +82,7 @@ impl Spread {
         *self = Self::of(Some(self.max).filter(|&max| max > 0));
     }
 
-    fn merge(&mut self, other: &Self) {
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.observe(other.max);
         self.runs += other.runs;
         self.sum += other.sum;
@@ -103,21 +103,21 @@ impl Spread {
 
 /// The times of one IPG edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EdgeTimes {
+pub struct EdgeTimes<T = Cycles, O = Origin> {
     /// Its least time.
-    pub bcet: Extreme<Reverse<Cycles>>,
+    pub bcet: Extreme<Reverse<T>, O>,
     /// Its greatest time.
-    pub wcet: Extreme<Cycles>,
+    pub wcet: Extreme<T, O>,
     /// Its greatest count in one warp.
-    pub wcec: Extreme<u64>,
+    pub wcec: Extreme<u64, O>,
     /// The sum of its times.
     pub total: u128,
     /// How often it was taken.
     pub count: u64,
 }
 
-impl EdgeTimes {
-    pub(super) fn merge(&mut self, other: &Self) {
+impl<T: Ord + Copy, O: Ord + Copy> EdgeTimes<T, O> {
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.bcet.merge(other.bcet);
         self.wcet.merge(other.wcet);
         self.wcec.merge(other.wcec);
