@@ -40,6 +40,8 @@ pub struct Dataflow<'p> {
     pub readers: IndexVec<Register, SmallVec<[InstructionId; 2]>>,
     /// False if a dump hides part of an instruction other than a call, so that a write may be missed.
     pub complete: bool,
+    /// Whether it reads `%tid.x`, without which its blocks may be one thread wide.
+    pub reads_lane_index: bool,
     decoded: Vec<Decoded<'p>>,
     registers: FxHashMap<&'p str, Register>,
 }
@@ -56,12 +58,14 @@ impl<'p> Dataflow<'p> {
             writers: IndexVec::new(),
             readers: IndexVec::new(),
             complete: true,
+            reads_lane_index: false,
             decoded: Vec::with_capacity(instructions.count()),
             registers: FxHashMap::default(),
         };
         for id in instructions.iter() {
             let operation = program.instructions[id].operation();
             let (destination, mut sources) = operation.destination_and_sources();
+            flow.reads_lane_index |= sources.contains(&"%tid.x");
             if operation.opcode == "bra" {
                 sources.clear();
             }

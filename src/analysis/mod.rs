@@ -21,9 +21,9 @@ pub use dominators::{Dominators, Rejoin};
 pub use ipg::{Edge, EdgeKind, Ipg, Ipoint, IpointId, Move};
 pub use loops::{Loop, LoopForest, LoopId};
 pub use regrouping::{Regrouping, regrouping};
-pub use strides::lane_stride;
+pub use strides::{Layout, lane_layout};
 pub use trips::{Proof, prove_trips};
-pub use uniformity::{data_dependent_blocks, divergent_branches};
+pub use uniformity::{data_dependent_blocks, data_dependent_branches, divergent_branches};
 
 use crate::cfg::{BlockId, CfgError, Program};
 use index_vec::{IndexVec, index_vec};

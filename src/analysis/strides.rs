@@ -8,13 +8,22 @@ use itertools::Itertools;
 
 const FUEL: u32 = 200;
 
-/// The bytes between the addresses that neighbouring lanes give a memory instruction. `None` if
-/// that depends on data, or cannot be followed.
-pub fn lane_stride(flow: &Dataflow<'_>, at: InstructionId) -> Option<u64> {
+/// How the addresses of a warp's lanes lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    /// The bytes between neighbours in a row of the thread block.
+    pub stride: u64,
+    /// Whether the address also depends on the row.
+    pub by_row: bool,
+}
+
+/// The layout of a memory instruction's addresses. `None` if it depends on data, or cannot be
+/// followed.
+pub fn lane_layout(flow: &Dataflow<'_>, at: InstructionId) -> Option<Layout> {
     let address = flow[at].operation.operands().into_iter().find(|operand| operand.starts_with('['))?;
-    let mut walk = Walk { flow, open: Vec::new(), fuel: FUEL };
+    let mut walk = Walk { flow, open: Vec::new(), fuel: FUEL, by_row: false };
     let stride = identifiers(address).next().map_or(Some(Stride::Of(0)), |base| walk.operand(base))?;
-    Some(stride.or_zero().unsigned_abs())
+    Some(Layout { stride: stride.or_zero().unsigned_abs(), by_row: walk.by_row })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +43,7 @@ struct Walk<'a> {
     flow: &'a Dataflow<'a>,
     open: Vec<Register>,
     fuel: u32,
+    by_row: bool,
 }
 
 impl Walk<'_> {
@@ -41,6 +51,7 @@ impl Walk<'_> {
         self.fuel = self.fuel.checked_sub(1)?;
         let Some(register) = self.flow.register(operand).filter(|&register| !self.flow.writers[register].is_empty())
         else {
+            self.by_row |= matches!(operand, "%tid.y" | "%tid.z");
             return Some(Stride::Of(matches!(operand, "%tid.x" | "%laneid").into()));
         };
         if self.open.contains(&register) {

@@ -11,6 +11,8 @@ use crate::cfg::{BlockId, InstructionId};
 
 /// A limit above this comes from the width of a type, not from the program.
 const MEANINGFUL: i128 = 1 << 28;
+/// A counter with a step up to this takes tens of millions of iterations to wrap.
+const SMALL_STEP: i128 = 64;
 /// How many copies and additions are followed from a comparison to its counter.
 const CHAIN: usize = 16;
 
@@ -169,9 +171,12 @@ impl Prover<'_> {
             (relation.less && no_wrap).then(|| ((last - first.low).div_euclid(step) + 1).max(0))?
         } else {
             // A counter that missed its limit would wrap. Where nothing else ends the loop, that is
-            // thousands of millions of iterations, and the compiler's guards rule it out.
-            let meets =
-                if constant { distance % step == 0 } else { only_exit || (step == 1 && first.high <= limit.low) };
+            // a very long time, and the compiler's guards rule it out.
+            let meets = if constant {
+                distance % step == 0
+            } else {
+                (only_exit && step <= SMALL_STEP) || (step == 1 && first.high <= limit.low)
+            };
             (relation.less && meets && distance >= 0).then_some(distance / step)?
         };
         (further < MEANINGFUL).then_some(Proof { max: further as u64 + 1, constant })

@@ -28,11 +28,17 @@ pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>) -> FxHashS
     branches_affected_by(structure, flow, |register| varies_at_source(flow, register))
 }
 
-/// The blocks of a kernel in which data in memory has a say in which warps run them. The others
+/// The blocks of a kernel whose branch depends on data in memory.
+pub fn data_dependent_branches(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
+    branches_affected_by(structure, flow, |register| {
+        !flow.writers[register].is_empty() && varies_at_source(flow, register)
+    })
+}
+
+/// The blocks for which such `branches` have a say in which warps run them. The others
 /// are run by the same warps for the same parameters, as the body of `if (threadIdx.x == 0)` is.
-pub fn data_dependent_blocks(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
-    let is_data = |register: Register| !flow.writers[register].is_empty() && varies_at_source(flow, register);
-    let branches = branches_affected_by(structure, flow, is_data).into_iter();
+pub fn data_dependent_blocks(structure: &Structure, branches: &FxHashSet<BlockId>) -> FxHashSet<BlockId> {
+    let branches = branches.iter().copied();
     let mut seen = index_vec![None; structure.program.blocks.len()];
     let by_rejoin = branches.map(|branch| (structure.dominators.rejoin(branch), branch)).sorted_unstable();
     by_rejoin

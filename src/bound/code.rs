@@ -2,8 +2,8 @@
 
 use super::{Evidence, Obstacle};
 use crate::analysis::{
-    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, data_dependent_blocks, divergent_branches,
-    prove_trips, regrouping,
+    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, data_dependent_blocks, data_dependent_branches,
+    divergent_branches, prove_trips, regrouping,
 };
 use crate::cfg::{BlockId, Callee, FunctionId};
 use crate::trace::Timings;
@@ -29,6 +29,8 @@ pub struct Code<'a> {
     pub divergent: FxHashSet<BlockId>,
     /// The kernel's own blocks for which data decides which warps run them.
     pub data_dependent: FxHashSet<BlockId>,
+    /// The kernel's own loops that have an exit which no data decides.
+    pub counted: FxHashSet<LoopId>,
     pub regrouping: FxHashMap<LoopId, Regrouping>,
     /// The possible loops, outer before inner, with what the code proves of each.
     pub loops: Vec<(LoopId, Option<Proof>)>,
@@ -43,7 +45,8 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(evidence: Evidence<'a>, kernel: FunctionId, pooled: &Timings) -> Self {
         let structure = evidence.structure;
-        let (routines, divergent, data_dependent, regrouping, loops, synchronised, obstacles) = Default::default();
+        let (routines, divergent, data_dependent, counted, regrouping, loops, synchronised, obstacles) =
+            Default::default();
         let possible = index_vec![false; structure.program.blocks.len()];
         let mut code = Self {
             structure,
@@ -51,6 +54,7 @@ impl<'a> Code<'a> {
             possible,
             divergent,
             data_dependent,
+            counted,
             regrouping,
             loops,
             synchronised,
@@ -150,7 +154,10 @@ impl<'a> Code<'a> {
             self.divergent
                 .extend(divergent_branches(self.structure, flow).into_iter().filter(|&block| self.possible[block]));
             if flow.is_kernel {
-                self.data_dependent = data_dependent_blocks(self.structure, flow);
+                let branches = data_dependent_branches(self.structure, flow);
+                self.data_dependent = data_dependent_blocks(self.structure, &branches);
+                let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
+                self.counted.extend(own.filter(|&id| loops.all[id].exits.iter().any(|exit| !branches.contains(exit))));
             }
             self.callee_exits |=
                 !flow.is_kernel && blocks.iter().any(|&block| program.terminator(block).operation().opcode == "exit");
@@ -167,6 +174,15 @@ impl<'a> Code<'a> {
         let has_choice = |block: BlockId| self.successors(block).count() + usize::from(program.blocks[block].exits) > 1;
         self.divergent = self.divergent.iter().copied().filter(|&block| has_choice(block)).collect();
         self.regrouping = regrouping(self.structure, &self.divergent);
+    }
+
+    /// Whether a thread can come to a loop more than once from one place in the kernel.
+    pub fn is_repeated(&self, id: LoopId) -> bool {
+        let Structure { program, loops, .. } = self.structure;
+        let own =
+            self.routines.iter().find(|routine| routine.flow.function == program.blocks[loops.all[id].header].function);
+        let repeats = |&caller: &BlockId| loops.innermost(caller).is_some() || self.is_in_callee(caller);
+        loops.all[id].parent.is_some() || own.is_some_and(|routine| routine.callers.iter().any(repeats))
     }
 
     /// Whether a block is in a device function, and not in the kernel itself.

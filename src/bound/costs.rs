@@ -15,6 +15,9 @@ use crate::trace::{IpointTimes, Ranks, Timings};
 
 use smallvec::{SmallVec, smallvec};
 
+/// A block is rare if a smaller share than this of the warps, or of its loop's iterations, ran it.
+const RARE: f64 = 0.5;
+
 /// A cost of `each × count + once`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Line {
@@ -118,20 +121,26 @@ impl Costs<'_> {
         } else {
             &times.ranks_without_waits
         };
-        // A block that few warps ran at a time was never seen while all of them compete for it.
-        let is_rare = self.is_rare(block);
-        let floor =
-            if is_rare && (in_callee || self.code.data_dependent.contains(&block)) { price.contended } else { 0 };
-        let mut schedule: Schedule = ranks.steps().map(|(time, length)| (time.0.max(floor), length)).collect();
+        // A block that only some warps ran was never seen while all of them compete for it. Data
+        // can also send more lanes there; parameters only send more warps.
+        let share = self.share(block);
+        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
+        let by_data = in_callee || self.code.data_dependent.contains(&block);
+        let raised = |time: u64| match by_data || !is_steady {
+            true if by_data && share < RARE => time.max(price.contended),
+            true => time.max(price.contended.min((time as f64 / share).ceil() as u64)),
+            false => time,
+        };
+        let mut schedule: Schedule = ranks.steps().map(|(time, length)| (raised(time.0), length)).collect();
         match in_phases && self.waits == Waits::ByPhase {
             true => schedule.truncate(1),
-            false => schedule.push((further_price(ranks, is_rare).max(floor), 1)),
+            false => schedule.push((raised(further_price(ranks, share < RARE)), 1)),
         }
         schedule
     }
 
-    /// Whether fewer than half of the warps, or of its loop's iterations, ran a block.
-    fn is_rare(&self, block: BlockId) -> bool {
+    /// The share of the warps, or of its loop's iterations, that ran a block: whichever is less.
+    fn share(&self, block: BlockId) -> f64 {
         let structure = self.code.structure;
         let own = |block: BlockId| {
             self.shape
@@ -140,7 +149,8 @@ impl Costs<'_> {
                 .map_or((0, 0), |times| (times.warps, times.count))
         };
         let iterations = structure.loops.innermost(block).map_or(0, |id| own(structure.loops.all[id].header).1);
-        own(block).0 < self.shape.warp_count().div_ceil(2) || own(block).1 < iterations.div_ceil(2)
+        let (warps, count) = own(block);
+        (warps as f64 / self.shape.warp_count().max(1) as f64).min(count as f64 / iterations.max(1) as f64)
     }
 }
 

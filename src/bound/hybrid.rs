@@ -87,7 +87,7 @@ impl<'a> Kernel<'a> {
     fn bound_shape(&self, shape: Shape, timings: &'a Timings) -> Result<(Bound, WarpModel, Solved<'a>), Overflow> {
         let (limits, _) = limits(self.evidence, self.code, timings, self.pooled, Some(self.allowance));
         let tracker = Tracker::new(self.code, &self.evidence.profile.stalls, self.pooled);
-        let prices = Prices::new(self.code, self.latencies, &tracker, &timings.launches, self.pooled);
+        let prices = Prices::new(self.code, self.latencies, &tracker, (shape, timings), self.pooled);
         let counts = Counts::new(self.code, &limits, Freedom::Full);
         let has_phases = !self.code.synchronised.is_empty() || (self.code.has_barrier && self.code.routines.len() > 1);
         let attempts = [Waits::AsSeen, Waits::ByPhase].into_iter().take(if has_phases { 2 } else { 1 });

@@ -102,7 +102,10 @@ fn limit(
     let in_phases = (code.is_in_callee(loops.all[id].header) && code.has_barrier)
         || loops.outwards(Some(id)).any(|outer| code.synchronised.contains(&outer));
     let across_barriers = in_phases && !code.synchronised.contains(&id);
-    let may_share = groups == 1 && fact.is_none() && proof.is_none_or(|proof| !proof.constant) && !across_barriers;
+    // Where data alone ends a loop, lanes with the same totals can take turns at being the slowest.
+    let in_step = code.counted.contains(&id) || !code.is_repeated(id);
+    let may_share =
+        in_step && groups == 1 && fact.is_none() && proof.is_none_or(|proof| !proof.constant) && !across_barriers;
     let total =
         seen.filter(|counts| may_share && counts.entries > 1).map(|counts| (counts.entries, raised(&counts.total)));
     let per_entry = match code.regrouping.get(&id) {

@@ -5,6 +5,7 @@
 mod allowance;
 mod classic;
 mod code;
+mod contention;
 mod costs;
 mod counts;
 mod facts;

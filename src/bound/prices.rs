@@ -4,19 +4,16 @@
 //! and with every other resident warp competing for the same unit.
 
 use super::code::Code;
+use super::contention::{Contention, is_coalesced};
 use super::latencies::{Latencies, Unit, blocks_warp};
 use super::stalls::{Tracker, Waiter};
-use crate::analysis::{Dataflow, IpointId, Register, lane_stride};
+use crate::analysis::{Dataflow, IpointId, Register};
 use crate::cfg::InstructionId;
-use crate::trace::{LaunchTimes, Timings};
-use crate::units::{Cycles, LANES};
+use crate::trace::{Shape, Timings};
+use crate::units::Cycles;
 
 use rustc_hash::FxHashMap;
 
-/// Cycles for which one 32-byte sector of a global access keeps the memory system from others.
-const SECTOR: u64 = 2;
-const SECTOR_BYTES: u64 = 32;
-const BANK_BYTES: u64 = 4;
 /// Cycles from a branch, or from the end of one side of a split, to the next issue.
 pub const PIPELINE_REFILL: u64 = 3;
 /// A unit that all warps compete for still idles, while they wait for results or for operand
@@ -46,7 +43,7 @@ impl Prices {
         code: &Code<'_>,
         latencies: &Latencies,
         tracker: &Tracker<'_>,
-        launches: &LaunchTimes,
+        (shape, timings): (Shape, &Timings),
         pooled: &Timings,
     ) -> Self {
         let mut prices = Self { ipoints: FxHashMap::default(), drain: Cycles(0) };
@@ -56,8 +53,8 @@ impl Prices {
                 flow: &routine.flow,
                 latencies,
                 tracker,
-                resident: launches.resident,
-                tail: launches.tail,
+                contention: Contention::new(shape, timings),
+                tail: timings.launches.tail,
             };
             for ipoint in routine.blocks.iter().flat_map(|&block| code.structure.ipg.of_block[block].iter()) {
                 let (price, drain) = pricer.price(ipoint, pooled.ipoints.contains_key(&ipoint));
@@ -81,28 +78,12 @@ struct Pricer<'a> {
     flow: &'a Dataflow<'a>,
     latencies: &'a Latencies,
     tracker: &'a Tracker<'a>,
-    resident: u64,
+    contention: Contention,
     /// The longest tail seen.
     tail: Cycles,
 }
 
 impl Pricer<'_> {
-    /// How long one instruction of each resident warp occupies a unit. Memory has one unit for the
-    /// whole SM, and the rest one for each scheduler.
-    fn occupancy(&self, id: InstructionId, unit: Unit) -> u64 {
-        let each = match (unit, unit.is_memory().then(|| lane_stride(self.flow, id)).flatten()) {
-            (Unit::Global, stride) => {
-                stride.map_or(LANES, |stride| stride.saturating_mul(LANES) / SECTOR_BYTES).clamp(1, LANES) * SECTOR
-            }
-            // Lanes whose words fall in one bank take turns. Unrelated addresses put about four in the fullest.
-            (Unit::Shared, stride) => stride.map_or(4, |stride| {
-                if stride == 0 { 1 } else { 1 << (stride / BANK_BYTES).max(1).trailing_zeros().min(5) }
-            }),
-            _ => return self.latencies[unit].interval * self.resident.div_ceil(self.latencies.schedulers),
-        };
-        each * self.resident
-    }
-
     /// The price, and how long the ipoint's memory operations can outlast a warp.
     fn price(&self, ipoint: IpointId, is_seen: bool) -> (Price, u64) {
         let mut pending: FxHashMap<Register, Pending> = FxHashMap::default();
@@ -114,7 +95,8 @@ impl Pricer<'_> {
         for id in instructions.iter() {
             let own = &self.flow[id];
             let unit = Unit::of(self.flow, id);
-            let (times, occupancy) = (self.latencies[unit], self.occupancy(id, unit));
+            let (times, occupancy) =
+                (self.latencies[unit], self.contention.occupancy(self.flow, id, self.latencies, is_seen));
             *(if unit.is_quick() { &mut simple } else { &mut others }) += occupancy;
             let ready = own
                 .reads
@@ -124,8 +106,12 @@ impl Pricer<'_> {
                 .map(|result| result.ready)
                 .max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
-            // The worst stall seen already holds a wait behind other warps' accesses.
-            let seen = seen_global.filter(|_| unit == Unit::Global);
+            // A load that has never run may miss a cache that all others hit.
+            let may_miss = !is_seen && !own.writes.is_empty();
+            let seen = seen_global
+                .filter(|_| unit == Unit::Global)
+                .map(|seen| if may_miss { seen.max(times.latency) } else { seen });
+            // That time already holds a wait behind other warps' accesses.
             let latency = seen.map_or(times.latency, |seen| seen.saturating_sub(occupancy).max(round_trip));
             if blocks_warp(&own.operation) {
                 now = now.saturating_add(latency);
@@ -143,9 +129,7 @@ impl Pricer<'_> {
             }));
             if unit == Unit::Global && own.writes.is_empty() {
                 // A launch that ended on a store has timed any store that needs no more transactions.
-                let is_timed = is_seen
-                    && 2 * self.tail.0 >= round_trip
-                    && lane_stride(self.flow, id).is_some_and(|stride| stride <= SECTOR_BYTES / 2);
+                let is_timed = is_seen && 2 * self.tail.0 >= round_trip && is_coalesced(self.flow, id);
                 drain = drain.max(if is_timed {
                     seen.unwrap_or(0).min(round_trip)
                 } else {

@@ -52,6 +52,7 @@ impl Launch {
         let own = &mut self.timings.launches;
         (own.release, own.ramp) = (self.latest_start.since(self.first), self.latest_fresh_start.since(self.first));
         own.waves = warps.div_ceil(self.slots.values().sum::<u64>().max(1));
+        own.sms = self.slots.len() as u64;
         own.resident = self.slots.values().copied().max().unwrap_or(0);
         own.timeline
             .iter_mut()

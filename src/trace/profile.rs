@@ -141,6 +141,8 @@ pub struct IpointTimes {
     pub count: u64,
     /// How many warps ran it.
     pub warps: u64,
+    /// The most that did in one launch.
+    pub warps_in_a_launch: u64,
 }
 
 /// How often one loop's header ran.
@@ -204,6 +206,8 @@ pub struct LaunchTimes {
     pub waves: u64,
     /// The most slots in use on one SM.
     pub resident: u64,
+    /// The most SMs in use.
+    pub sms: u64,
     /// Whether some trace lists only each block's first instruction.
     pub first_only: bool,
     /// Whether such a trace also lacks `gpu_sim_cycle`, so that nothing times the last block.
@@ -272,6 +276,7 @@ impl Timings {
             own.executions = own.executions.max(times.executions);
             own.count += times.count;
             own.warps += times.warps;
+            own.warps_in_a_launch = own.warps_in_a_launch.max(times.warps_in_a_launch);
         }
         for (&id, counts) in &other.loops {
             let own = self.loops.entry(id).or_default();
@@ -307,6 +312,7 @@ impl LaunchTimes {
         self.period = self.period.max(other.period);
         self.waves = self.waves.max(other.waves);
         self.resident = self.resident.max(other.resident);
+        self.sms = self.sms.max(other.sms);
         self.first_only |= other.first_only;
         self.end_unseen |= other.end_unseen;
         self.ambiguous |= other.ambiguous;

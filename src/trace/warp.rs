@@ -185,6 +185,7 @@ impl Warp {
             times.executions = times.executions.max(executions);
             times.count += executions;
             times.warps += 1;
+            times.warps_in_a_launch += 1;
             rows.sort_unstable_by_key(|&(_, clock, _, step, _)| (clock == Clock::WithoutWaits, step));
             let whole = rows.partition_point(|row| row.1 != Clock::WithoutWaits);
             for rows in rows[..whole].chunk_by(|a, b| a.3 == b.3) {
