@@ -106,7 +106,7 @@ impl Costs<'_> {
     }
 
     fn schedule(&self, ipoint: IpointId, price: &Price, count: u64) -> Schedule {
-        let Some(times) = self.times(ipoint).filter(|times| times.ranks.count() > 0) else {
+        let Some(times) = self.times(ipoint).filter(|times| !times.ranks.is_empty()) else {
             return smallvec![(price.whole, 1)];
         };
         let structure = self.code.structure;
@@ -116,11 +116,8 @@ impl Costs<'_> {
             && ((in_callee && self.code.has_barrier)
                 || structure.loops.around(block).any(|id| self.code.synchronised.contains(&id)));
         let waits_count = in_phases && self.waits == Waits::AsSeen;
-        let ranks = if waits_count || times.ranks_without_waits.count() == 0 {
-            &times.ranks
-        } else {
-            &times.ranks_without_waits
-        };
+        let ranks =
+            if waits_count || times.ranks_without_waits.is_empty() { &times.ranks } else { &times.ranks_without_waits };
         // A block that only some warps ran was never seen while all of them compete for it. Data
         // can also send more lanes there; parameters only send more warps.
         let share = self.share(block);

@@ -4,8 +4,9 @@
 //! when its slot starts a kernel afresh or its group ends, and never simply at `ret`.
 
 use super::error::WarpName;
+use super::journal::Scratch;
 use super::steps::Steps;
-use super::warp::{Scratch, Warp};
+use super::warp::Warp;
 use super::{Extreme, Issue, Origin, Problem, Shape, SourceId, Timings, WarpSpan};
 use crate::analysis::{IpointId, Structure};
 use crate::cfg::{FunctionId, FunctionKind, InstructionId};
@@ -85,6 +86,9 @@ struct SlotState {
     assigned: Option<u64>,
 }
 
+/// By SM and slot.
+type Slots = Vec<Vec<Option<Box<SlotState>>>>;
+
 /// All SMs of the simulated GPU.
 pub struct Gpu<'s> {
     structure: &'s Structure,
@@ -94,7 +98,7 @@ pub struct Gpu<'s> {
     pub marked: bool,
     launches: Vec<Launch>,
     rows: IndexVec<InstructionId, Row>,
-    slots: Vec<Vec<Option<Box<SlotState>>>>,
+    slots: Slots,
     busy: Vec<(Sm, Slot)>,
     /// When a warp of each SM last reached each barrier.
     arrivals: FxHashMap<(Sm, InstructionId), Cycles>,
@@ -106,12 +110,13 @@ pub struct Gpu<'s> {
 pub enum Refusal {
     /// It starts a launch that nothing announced. End the running ones, and offer it again.
     NewLaunch,
-    Problem(Problem),
+    /// Boxed, so that the result of each issue stays small.
+    Problem(Box<Problem>),
 }
 
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
-        Self::Problem(problem)
+        Self::Problem(Box::new(problem))
     }
 }
 
@@ -154,12 +159,17 @@ impl<'s> Gpu<'s> {
         self.rows.iter().map(|row| row.stall).collect()
     }
 
-    fn slot(slots: &mut Vec<Vec<Option<Box<SlotState>>>>, sm: Sm, slot: Slot) -> &mut SlotState {
+    fn slot(slots: &mut Slots, sm: Sm, slot: Slot) -> &mut SlotState {
         let (sm, slot) = (usize::from(sm.0), usize::from(slot.0));
         slots.resize_with(slots.len().max(sm + 1), Vec::new);
         let own = &mut slots[sm];
         own.resize_with(own.len().max(slot + 1), || None);
         own[slot].get_or_insert_with(|| Box::new(SlotState { warp: Warp::new(), running: None, assigned: None }))
+    }
+
+    #[inline(always)]
+    fn used_slot<'a>(slots: &'a mut Slots, issue: &Issue) -> Option<&'a mut SlotState> {
+        slots.get_mut(usize::from(issue.sm.0))?.get_mut(usize::from(issue.slot.0))?.as_deref_mut()
     }
 
     /// Notes that a slot's next warp belongs to launch `uid`.
@@ -169,13 +179,11 @@ impl<'s> Gpu<'s> {
     }
 
     /// Moves one warp on by one issue.
-    #[inline]
+    #[inline(always)]
     pub fn issue(&mut self, issue: &Issue) -> Result<(), Refusal> {
-        let state = self
-            .slots
-            .get_mut(usize::from(issue.sm.0))
-            .and_then(|slots| slots.get_mut(usize::from(issue.slot.0))?.as_deref_mut());
-        let Some(SlotState { warp, running: Some(_), .. }) = state else { return self.start(issue) };
+        let Some(SlotState { warp, running: Some(_), .. }) = Self::used_slot(&mut self.slots, issue) else {
+            return self.start(issue);
+        };
         let Some(stall) = issue.cycle.0.checked_sub(warp.last.0) else { return self.start(issue) };
         if self.rows[warp.at].plain_next.is_some_and(|next| next.get() == issue.pc.0) {
             (warp.at, warp.last) = (warp.at + 1, issue.cycle);
@@ -189,7 +197,9 @@ impl<'s> Gpu<'s> {
     /// Handles an issue at or after a barrier, or at an ipoint.
     fn cross(&mut self, issue: &Issue) -> Result<(), Refusal> {
         let structure = self.structure;
-        let warp = &mut Self::slot(&mut self.slots, issue.sm, issue.slot).warp;
+        let Some(SlotState { warp, running: Some(launch), .. }) = Self::used_slot(&mut self.slots, issue) else {
+            return self.start(issue);
+        };
         let (from, owned) = (warp.at, structure.ipg.ipoints[warp.ipoint].instructions);
         let mut ready = warp.last;
         if self.rows[from].is_barrier && self.listing != Listing::FirstOnly {
@@ -205,13 +215,17 @@ impl<'s> Gpu<'s> {
             let found =
                 listing.leave(structure, warp).then(|| self.steps.find(structure, warp.ipoint, &warp.calls, issue.pc));
             match found.flatten() {
-                Some(step) => warp.take(structure, &self.steps, step, issue.cycle, true),
+                Some(step) => warp.take(&self.steps, step, issue.cycle, true),
                 None if listing != Listing::Every && skip_unlisted(structure, &mut self.steps, warp, issue) => {
                     listing = Listing::FirstOnly
                 }
                 None => return self.start(issue),
             }
             self.listing = listing;
+            if warp.journal.is_long() {
+                let origin = Origin { source: self.source, sm: issue.sm, slot: issue.slot };
+                warp.journal.fold(origin, &self.steps, &mut self.launches[*launch].timings, &mut self.scratch);
+            }
             if warp.calls.len() > limits::NESTING {
                 return Err(Problem::DeepCalls(WarpName(issue.sm, issue.slot)).into());
             }
@@ -290,7 +304,7 @@ impl<'s> Gpu<'s> {
         }
         let state = Self::slot(&mut self.slots, issue.sm, issue.slot);
         state.running = Some(own);
-        state.warp.restart(structure, structure.entry(kernel), issue.cycle);
+        state.warp.restart(structure, &mut self.steps, structure.entry(kernel), issue.cycle);
         Ok(())
     }
 
@@ -314,11 +328,11 @@ impl<'s> Gpu<'s> {
             else {
                 break;
             };
-            warp.take(structure, &self.steps, step, warp.last, false);
+            warp.take(&self.steps, step, warp.last, false);
             self.listing = Listing::FirstOnly;
         }
-        let step = self.steps.end(warp.ipoint);
-        warp.take(structure, &self.steps, step, warp.last, self.listing != Listing::FirstOnly);
+        let step = self.steps.end(structure, warp.ipoint);
+        warp.take(&self.steps, step, warp.last, self.listing != Listing::FirstOnly);
         let origin = Origin { source: self.source, sm, slot };
         let path = warp.report(origin, &self.steps, &mut launch.timings, &mut self.scratch);
         let hash = rustc_hash::FxBuildHasher.hash_one((path, sm, slot, warp.start));
@@ -384,9 +398,7 @@ fn skip_unlisted(structure: &Structure, steps: &mut Steps, warp: &mut Warp, issu
         (at, calls) = (next, inner);
         if let Some(last) = steps.find(structure, at, calls, issue.pc) {
             path.push(last);
-            path.into_iter()
-                .enumerate()
-                .for_each(|(index, step)| warp.take(structure, steps, step, issue.cycle, index == 0));
+            path.into_iter().enumerate().for_each(|(index, step)| warp.take(steps, step, issue.cycle, index == 0));
             return true;
         }
     }

@@ -1,7 +1,7 @@
 //! The simulator's lines that say something about the run and are no issue.
 
+use super::cursor::{Cursor, text};
 use super::error::excerpt;
-use super::lines::{Cursor, text};
 use super::{Mark, Problem, Shape};
 use crate::cfg::is_dump_line;
 use crate::units::{Cycles, Pc};

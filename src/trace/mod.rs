@@ -4,10 +4,12 @@
 //! consumed in file order, so no result depends on where a chunk ends or on the number of threads.
 
 mod chunks;
+mod cursor;
 mod discover;
 mod error;
 mod event;
 mod gpu;
+mod journal;
 mod lines;
 mod marks;
 mod profile;

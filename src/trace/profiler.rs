@@ -126,7 +126,7 @@ impl<'s> Profiler<'s> {
     #[cold]
     fn retry(&mut self, issue: &Issue, refusal: Refusal) -> Result<(), Problem> {
         match refusal {
-            Refusal::Problem(problem) => Err(problem),
+            Refusal::Problem(problem) => Err(*problem),
             Refusal::NewLaunch => {
                 self.end_launches(None)?;
                 self.gpu.issue(issue).or_else(|refusal| self.retry(issue, refusal))

@@ -10,7 +10,10 @@ use smallvec::SmallVec;
 
 const SIGNIFICANT_BITS: u32 = 6;
 
-/// The bucket of a time. Buckets ascend with time, and number fewer than 2,000.
+/// No time has a bucket as high as this.
+pub(super) const BUCKETS: usize = 2048;
+
+/// The bucket of a time. Buckets ascend with time.
 #[inline]
 pub(super) fn bucket(time: Cycles) -> u16 {
     let dropped = (u64::BITS - time.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
@@ -20,26 +23,46 @@ pub(super) fn bucket(time: Cycles) -> u16 {
 /// For each bucket, slowest first: its greatest time, and the most executions that one warp had in
 /// it and in slower ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ranks(SmallVec<[(Cycles, u64); 2]>);
+pub struct Ranks(SmallVec<[(u16, Cycles, u64); 2]>);
 
 impl Ranks {
-    /// Notes that one warp had `rank` executions in the bucket of `time` or in slower ones.
-    pub(super) fn record(&mut self, time: Cycles, rank: u64) {
-        let own = bucket(time);
-        match self.0.binary_search_by(|&(other, _)| own.cmp(&bucket(other))) {
-            Ok(at) => self.0[at] = (self.0[at].0.max(time), self.0[at].1.max(rank)),
-            Err(at) => self.0.insert(at, (time, rank)),
-        }
+    /// Takes in one warp's greatest time and count for each bucket, slowest first. Returns its
+    /// number of executions.
+    pub(super) fn record(&mut self, buckets: &[(Cycles, u64)]) -> u64 {
+        let mut rank = 0;
+        self.raise(buckets.iter().map(|&(time, count)| {
+            rank += count;
+            (bucket(time), time, rank)
+        }));
+        rank
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|&(time, rank)| self.record(time, rank));
+        self.raise(other.0.iter().copied());
+    }
+
+    #[inline]
+    fn raise(&mut self, slowest_first: impl Iterator<Item = (u16, Cycles, u64)>) {
+        let mut at = 0;
+        for (bucket, time, rank) in slowest_first {
+            at += self.0[at..].iter().take_while(|own| own.0 > bucket).count();
+            match self.0.get_mut(at) {
+                Some(own) if own.0 == bucket => *own = (bucket, own.1.max(time), own.2.max(rank)),
+                _ => self.0.insert(at, (bucket, time, rank)),
+            }
+            at += 1;
+        }
+    }
+
+    /// Whether no execution was timed.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Pairs of a time and the number of ranks that have it, slowest first.
     pub fn steps(&self) -> impl Iterator<Item = (Cycles, u64)> {
         let mut covered = 0;
-        self.0.iter().filter_map(move |&(time, rank)| {
+        self.0.iter().filter_map(move |&(_, time, rank)| {
             let more = rank.checked_sub(covered).filter(|&more| more > 0)?;
             covered = rank;
             Some((time, more))
@@ -48,6 +71,6 @@ impl Ranks {
 
     /// The most executions that were timed in one warp.
     pub fn count(&self) -> u64 {
-        self.0.iter().map(|&(_, rank)| rank).max().unwrap_or(0)
+        self.0.iter().map(|&(.., rank)| rank).max().unwrap_or(0)
     }
 }

@@ -5,8 +5,9 @@
 //! either, and inside neither. So a line is classified by how it ends, and a body's prefix is the
 //! nearest one before it.
 
+use super::cursor::Cursor;
 use super::error::excerpt;
-use super::lines::{Cursor, push_issue};
+use super::lines::push_issue;
 use super::{Batch, Mark, Problem, marks};
 use crate::limits;
 use crate::units::{LANES, Pc, Sm};

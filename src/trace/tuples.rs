@@ -1,7 +1,8 @@
 //! Issue tuples: `0x0040, 3, 0, 812`, or `Issued: PC = 0x0040, Warp = 3, SM = 0, cycle = 812`.
 
+use super::cursor::Cursor;
 use super::error::excerpt;
-use super::lines::{Cursor, push_issue};
+use super::lines::push_issue;
 use super::{Batch, Mark, Problem};
 
 const LABELLED: &str = "Issued:";
@@ -18,24 +19,39 @@ pub fn parse_run(text: &[u8], batch: &mut Batch) -> usize {
 }
 
 /// The numbers of the tuple that fills the first line of `text`, and the lines after it.
-#[inline]
+#[inline(always)]
 fn tuple(text: &[u8]) -> Option<([u64; 4], &[u8])> {
     let mut cursor = Cursor(text);
-    let labelled = cursor.blanks().word(LABELLED).is_some();
-    let mut numbers = [0; 4];
-    for (index, label) in ["PC", "Warp", "SM", "cycle"].into_iter().enumerate() {
-        if labelled {
-            cursor.blanks().word(label)?.blanks().word("=")?.blanks();
-        }
-        numbers[index] = if index == 0 { cursor.hexadecimal()? } else { cursor.decimal()? };
-        if cursor.blanks().word(",").is_some() {
-            cursor.blanks();
-        }
+    match cursor.blanks().word(LABELLED) {
+        Some(rest) => fields::<true>(*rest),
+        None => fields::<false>(cursor),
     }
-    match cursor.0 {
-        [b'\n', rest @ ..] | rest @ [] => Some((numbers, rest)),
+}
+
+#[inline(always)]
+fn fields<const LABELS: bool>(mut cursor: Cursor<'_>) -> Option<([u64; 4], &[u8])> {
+    let pc = field::<LABELS>(&mut cursor, "PC")?.hexadecimal()?;
+    let slot = field::<LABELS>(separator(&mut cursor), "Warp")?.decimal()?;
+    let sm = field::<LABELS>(separator(&mut cursor), "SM")?.decimal()?;
+    let cycle = field::<LABELS>(separator(&mut cursor), "cycle")?.decimal()?;
+    match if cursor.0.starts_with(b"\n") { cursor.0 } else { separator(&mut cursor).0 } {
+        [b'\n', rest @ ..] | rest @ [] => Some(([pc, slot, sm, cycle], rest)),
         _ => None,
     }
+}
+
+#[inline(always)]
+fn field<'c, 'a, const LABELS: bool>(cursor: &'c mut Cursor<'a>, label: &str) -> Option<&'c mut Cursor<'a>> {
+    if LABELS { Some(cursor.blanks().word(label)?.blanks().word("=")?.blanks()) } else { Some(cursor) }
+}
+
+/// Moves past blanks and at most one comma.
+#[inline(always)]
+fn separator<'c, 'a>(cursor: &'c mut Cursor<'a>) -> &'c mut Cursor<'a> {
+    if cursor.word(", ").is_none() {
+        cursor.blanks().word(",");
+    }
+    cursor.blanks()
 }
 
 /// Handles a line that is not simply a tuple: application output may stand before one, and one
