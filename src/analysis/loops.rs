@@ -6,7 +6,7 @@
 //! preorder, and a loop's descendants are the IDs up to its `end`.
 
 use super::{Dominators, Predecessors};
-use crate::cfg::{BlockId, CfgError, Program};
+use crate::cfg::{BlockId, CfgError, InstructionId, Program};
 use crate::limits;
 use crate::units::{Span, id};
 use index_vec::{IndexVec, index_vec};
@@ -30,6 +30,8 @@ pub struct Loop {
     pub exits: Vec<BlockId>,
     /// Whether it can be entered at a block other than its header.
     pub irreducible: bool,
+    /// The instructions from its first to its last. Others may lie among them.
+    pub extent: Span<InstructionId>,
     end: LoopId,
 }
 
@@ -100,7 +102,11 @@ impl LoopForest {
         };
         let exits = blocks.iter().copied().filter(leaves).collect();
         let irreducible = entries.iter().any(|&(_, to)| to != header);
-        self.all.push(Loop { header, parent, entries, exits, irreducible, end: id + 1 })
+        let extent = Span {
+            start: program.blocks[blocks[0]].instructions.start,
+            end: program.blocks[blocks[blocks.len() - 1]].instructions.end,
+        };
+        self.all.push(Loop { header, parent, entries, exits, irreducible, extent, end: id + 1 })
     }
 
     /// The reachable ones of a function's blocks, ordered so that only edges back to a header run

@@ -61,7 +61,9 @@ impl Prover<'_> {
     fn writers(&self, register: Register) -> impl Iterator<Item = InstructionId> {
         let inside =
             |&writer: &InstructionId| self.structure.loops.contains(self.id, self.structure.program.block_of(writer));
-        self.flow.writers[register].iter().copied().filter(inside)
+        let (all, extent) = (&self.flow.writers[register], self.structure.loops.all[self.id].extent);
+        let near = all[all.partition_point(|&writer| writer < extent.start)..].iter().copied();
+        near.take_while(move |&writer| writer < extent.end).filter(inside)
     }
 
     /// The loop's only write of a register, if each iteration makes it exactly once.
