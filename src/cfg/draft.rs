@@ -33,15 +33,20 @@ impl Draft {
         self.blocks.iter().flat_map(|block| &block.instructions)
     }
 
-    /// Whether both describe the same addresses and control flow.
-    pub fn same_shape(&self, other: &Self) -> bool {
-        let shape = |block: &DraftBlock| (block.instructions[0].pc, block.instructions.len(), block.successors.clone());
+    /// Whether both have the same instructions and control flow, at any address. A dump shows only
+    /// the end of an instruction that has several lines.
+    pub fn same_code(&self, other: &Self) -> bool {
+        let shape = |block: &DraftBlock| (block.instructions.len(), block.successors.clone());
+        let backwards = |text: &str| text.chars().rev().filter(|&c| c != ' ').collect::<String>();
+        let agree = |a: &str, b: &str| a == b || backwards(a).chars().zip(backwards(b).chars()).all(|(a, b)| a == b);
         self.blocks.iter().map(shape).eq(other.blocks.iter().map(shape))
+            && self.instructions().zip(other.instructions()).all(|(a, b)| agree(&a.text, &b.text))
     }
 
-    /// Whether both also have the same instructions.
-    pub fn same_code(&self, other: &Self) -> bool {
-        self.same_shape(other) && self.instructions().zip(other.instructions()).all(|(a, b)| a.text == b.text)
+    /// Takes the source lines of the same code.
+    pub fn take_lines(&mut self, other: &Self) {
+        let own = self.blocks.iter_mut().flat_map(|block| &mut block.instructions);
+        own.zip(other.instructions()).for_each(|(own, other)| own.source.clone_from(&other.source));
     }
 
     pub fn conflict(&self, other: &Self) -> CfgError {

@@ -40,11 +40,23 @@ pub fn load_order(path: &str) -> Option<(u32, &str)> {
 impl Program {
     /// Reads dumps and PTX files, the latter in the order in which the simulator loads them.
     ///
-    /// A function may stand in several dumps, or in a dump and the PTX, if they agree.
+    /// A function may stand in several dumps, or in a dump and the PTX, if they agree. PTX compiled
+    /// with `-lineinfo` that is given beside the PTX which ran takes no PCs: it must have the same
+    /// instructions, and adds their source lines.
     pub fn parse(files: &[ProgramFile]) -> Result<Self, CfgError> {
         let mut functions: BTreeMap<String, Draft> = BTreeMap::new();
         let (mut dumped, mut next_pc, mut either_side_first) = (Vec::new(), Pc(0), false);
+        let has_lines = |file: &ProgramFile| {
+            load_order(&file.name).is_none()
+                && file.text.lines().any(|line| line.split_whitespace().next() == Some(".loc"))
+        };
+        let has_plain_ptx = files.len() > 1 && files.iter().any(|file| file.is_ptx() && !has_lines(file));
+        let mut annotated = Vec::new();
         for file @ ProgramFile { name, text, lines } in files {
+            if has_plain_ptx && file.is_ptx() && has_lines(file) {
+                annotated.extend(ptx::parse(name, text, &mut Pc(0))?);
+                continue;
+            }
             if file.is_ptx() {
                 // Of two definitions, the one loaded last runs.
                 functions
@@ -58,12 +70,24 @@ impl Program {
             either_side_first |= dump.is_version_3;
             dumped.extend(dump.drafts);
         }
-        let from_ptx: Vec<String> = functions.keys().cloned().collect();
+        for draft in annotated {
+            match functions.get_mut(&draft.name) {
+                Some(known) if known.same_code(&draft) => known.take_lines(&draft),
+                Some(known) => return Err(draft.conflict(known)),
+                None => {
+                    return Err(CfgError::Conflict {
+                        pc: draft.pc(),
+                        file: draft.file,
+                        function: draft.name,
+                        other: "the other PTX".into(),
+                    });
+                }
+            }
+        }
         for draft in dumped {
             match functions.get(&draft.name) {
                 None => drop(functions.insert(draft.name.clone(), draft)),
-                Some(known) if known.same_code(&draft) => {}
-                Some(known) if known.same_shape(&draft) && from_ptx.binary_search(&draft.name).is_ok() => {}
+                Some(known) if known.pc() == draft.pc() && known.same_code(&draft) => {}
                 Some(known) => return Err(draft.conflict(known)),
             }
         }

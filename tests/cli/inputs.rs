@@ -132,6 +132,43 @@ fn a_dump_inside_the_trace_or_on_standard_input_is_found() {
 }
 
 #[test]
+fn ptx_with_line_information_must_match_what_ran() {
+    let (lines, runs) = (data("apps/calls/calls.lineinfo.ptx"), data("apps/calls/runs"));
+    let alone = wcet!("analyse", "--json", "--cfg", lines, runs);
+    assert_eq!(kernel(&alone.json(), "calls")["loops"][0]["source"], "calls.cu:5");
+    let (scratch, alone) = (Scratch::new(), figures(alone));
+    let other = scratch.write("other.ptx", read(&lines).replace("rem.s32", "div.s32"));
+    for ran in ["apps/calls/dump.txt", "apps/calls/calls.1.sm_70.ptx"].map(data) {
+        assert_eq!(figures(wcet!("analyse", "--json", "--cfg", ran, "--cfg", lines, runs)), alone);
+        wcet!("analyse", "--cfg", ran, "--cfg", other, runs).refuses(&[
+            "other.ptx",
+            "_Z13common_factorii",
+            "different builds",
+        ]);
+    }
+    wcet!("analyse", "--cfg", lines, data("logs/calls/log.txt.zst")).exits(0).says(&["calls.cu:5"]);
+    wcet!("analyse", "--cfg", other, data("logs/calls/log.txt.zst")).refuses(&["the simulator ran `rem.s32"]);
+}
+
+#[test]
+fn ptx_of_cuda_4_and_inlined_code_is_read() {
+    let ptx = "\t.version 1.4\n\t.target sm_10, map_f64_to_f32\n\t.file\t1\t\"<command-line>\"\n\t.file 2 \"a.cu\", 1, 2\n\t.tex .u64 t;\n\t.const .s32 c[2] = {1,2};\n\
+        \t.entry k (\n\t\t.param .u64 __cudaparm_k_a)\n.maxntid 64,1,1\n.pragma \"nounroll\";\n\t{\n\t.reg .u32 %r<3>;\n\t.loc\t2\t9\t0\n$LDWbegin_k:\n\t@%p1 bra \t$Lt_0_1026;\n\
+        //<loop> Loop body line 4\n.loc 2 3 1, function_name $L__info_string0, inlined_at 2 12 5\n\tmov.u32 \t%r1, 0;\n$Lt_0_1026:\n\texit;\n$LDWend_k:\n\t} // k\n\
+        @@DWARF .byte 0x01\n.section .debug_str\n{\n$L__info_string0:\n.b8 95,0\n}\n";
+    let report = wcet!("graph", "--json", "--cfg", Scratch::new().write("old.ptx", ptx)).exits(0).json();
+    let blocks = report["functions"][0]["blocks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|block| json!([block["pc"], block["successors"], block["source"]]));
+    assert_eq!(
+        blocks.collect_vec(),
+        [json!([0, [8, 16], "a.cu:9"]), json!([8, [16], "a.cu:12"]), json!([16, [], "a.cu:12"])]
+    );
+}
+
+#[test]
 fn runs_joined_in_one_stream_count_as_runs() {
     let program = data("apps/calls/dump.txt");
     let joined = (1..=20).map(|seed| trace("calls", seed)).join("");
