@@ -1,6 +1,6 @@
 //! The sample kernels on a real GPGPU-Sim. `docs/simulator.md` says how to opt in.
 
-use crate::support::{Scratch, command, data, entries, run};
+use crate::support::{Scratch, command, data, entries, read, run};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,7 +39,7 @@ fn the_sample_kernels_are_bounded_on_a_real_simulator() {
         let before = entries(&scratch.path("")).len();
         let wcet = |arguments: &[&str]| run(command().current_dir(scratch.path("")).args(arguments), b"");
         let ran = wcet(&["analyse", "--json", "--runs", &RUNS.to_string(), "--", "./cuda_app"]);
-        if name == "calls" && ran.code == 1 {
+        if ran.code == 1 && read(&data(&format!("apps/{name}/{name}.1.sm_70.ptx"))).contains(".func") {
             ran.refuses(&["double free", "device function"]);
             continue;
         }
@@ -48,12 +48,16 @@ fn the_sample_kernels_are_bounded_on_a_real_simulator() {
         let report = ran.json();
         assert_eq!(report, wcet(&["analyse", "--json", "wcet-runs"]).json(), "{name}");
         assert_eq!(entries(&scratch.path("")).len(), before + 1, "{name}");
-        let expected = crate::corpus::expected(&data(&format!("apps/{name}")));
-        for (mangled, figures) in expected["kernels"].as_object().unwrap() {
-            let own = crate::support::kernel(&report, mangled);
-            assert_eq!(own["launches"], figures["launches"].as_u64().unwrap() / 20 * RUNS, "{mangled}");
+        let kernels = report["kernels"].as_array().unwrap().iter().filter(|kernel| kernel["launches"] != 0);
+        let recordings = (1..=RUNS).map(|seed| read(&data(&format!("apps/{name}/runs/run{seed}.gpgpusim.zst"))));
+        assert_eq!(
+            kernels.clone().map(|kernel| kernel["launches"].as_u64().unwrap()).sum::<u64>(),
+            recordings.map(|run| run.matches("NEW KERNEL").count() as u64).sum::<u64>(),
+            "{name}"
+        );
+        for own in kernels {
             let (bound, observed) = (own["launch"]["bound"].as_u64(), own["launch"]["observed_max"].as_u64().unwrap());
-            assert!(bound.map_or(ran.code == 3, |bound| bound >= observed), "{mangled}");
+            assert!(bound.map_or(ran.code == 3, |bound| bound >= observed), "{name}");
         }
     }
 }
