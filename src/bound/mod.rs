@@ -20,6 +20,7 @@ mod stalls;
 
 pub use allowance::{Allowance, HORIZON, TRUSTED_RUNS};
 pub use facts::{FactError, Facts};
+pub(crate) use latencies::blocks_warp;
 pub use limits::{Basis, Limit};
 pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
 

@@ -3,7 +3,7 @@
 use super::functions::{block_source, known_callees, loop_source};
 use super::{
     Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
-    Status, Times, WarpTime, words,
+    Status, Times, WarpTime, lines, words,
 };
 use crate::analysis::{LoopId, Structure};
 use crate::bound::{BlockCost, Bound, Evidence, KernelBound, Limit, Method};
@@ -38,6 +38,16 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         }
     };
     let shares = worst.map(|worst| Shares::new(profile, id, worst, method));
+    let functions = functions(structure, id, pooled);
+    let blocks = (functions.iter().flat_map(|&id| structure.program.functions[id].blocks.iter()))
+        .filter(|&block| structure.dominators.is_reachable(block))
+        .map(|block| (block, is_covered(structure, pooled, block)))
+        .collect_vec();
+    let unreached = blocks
+        .iter()
+        .filter(|(_, covered)| !covered)
+        .map(|&(block, _)| structure.program.block_pc(block))
+        .collect_vec();
     KernelReport {
         name: function.name.clone(),
         demangled: function.plain_name(),
@@ -57,7 +67,10 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         divergence: worst.and_then(|worst| worst.divergence),
         regrouping: worst.and_then(|worst| worst.regrouping),
         shapes: profile.shapes_of(id).enumerate().map(shape).collect(),
-        coverage: coverage(structure, id, pooled),
+        coverage: Coverage { blocks: blocks.len(), covered: blocks.len() - unreached.len() },
+        functions: functions.iter().map(|&id| structure.program.functions[id].name.clone()).collect(),
+        unreached,
+        lines: lines::describe(evidence, &blocks, worst, |cycles| Some(shares.as_ref()?.of(cycles))),
         path: shares.as_ref().map_or(Vec::new(), |shares| path(structure, pooled, shares)),
         path_edges: worst
             .iter()
@@ -119,7 +132,8 @@ fn is_covered(structure: &Structure, pooled: &Timings, block: BlockId) -> bool {
     pooled.ipoints.contains_key(&structure.ipg.of_block[block].start)
 }
 
-fn coverage(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> Coverage {
+/// A kernel and all that it can call, by name or as the traces showed.
+fn functions(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> BTreeSet<FunctionId> {
     let mut stack =
         pooled.ipoints.keys().map(|&ipoint| structure.function_of(ipoint)).chain([kernel]).unique().collect_vec();
     let mut functions = BTreeSet::new();
@@ -128,14 +142,7 @@ fn coverage(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> Cove
             stack.extend(known_callees(&structure.program, function));
         }
     }
-    let blocks = functions
-        .iter()
-        .flat_map(|&id| structure.program.functions[id].blocks.iter())
-        .filter(|&block| structure.dominators.is_reachable(block));
-    Coverage {
-        blocks: blocks.clone().count(),
-        covered: blocks.filter(|&block| is_covered(structure, pooled, block)).count(),
-    }
+    functions
 }
 
 fn function_name(structure: &Structure, block: BlockId) -> String {

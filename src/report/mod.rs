@@ -6,6 +6,7 @@
 mod functions;
 mod gates;
 mod kernel;
+mod lines;
 mod quantities;
 mod tables;
 pub(crate) mod text;

@@ -128,6 +128,12 @@ pub struct KernelReport {
     pub shapes: Vec<ShapeReport>,
     /// How many of its blocks the runs reached, its callees' included.
     pub coverage: Coverage,
+    /// The mangled names of the kernel and of the device functions that it can call.
+    pub functions: Vec<String>,
+    /// The reachable blocks of those functions that none of its launches reached.
+    pub unreached: Vec<Pc>,
+    /// Cost and coverage of each source line of those functions. Empty without line information.
+    pub lines: Vec<LineReport>,
     /// The blocks of the worst shape's worst path.
     pub path: Vec<PathBlock>,
     /// The CFG edges of that path, as pairs of the blocks' PCs.
@@ -233,6 +239,27 @@ pub struct PathBlock {
     pub covered: bool,
     /// Whether the worst path splits the warp at its end.
     pub splits: bool,
+}
+
+/// One line of CUDA source. An inlined instruction counts for its own line and for each line that
+/// inlined it. One that the compiler gave no line counts for none.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LineReport {
+    /// The path that the compiler recorded.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The number of its reachable instructions.
+    pub instructions: usize,
+    /// How many of them a launch of this kernel reached.
+    pub covered: usize,
+    /// The worst path's time in them. A block's time is shared among its instructions by the
+    /// stalls seen before each.
+    pub cycles: Option<Cycles>,
+    /// The same without the code that the line inlined.
+    pub own_cycles: Option<Cycles>,
+    /// The share of the launch bound that `cycles` has, over all waves.
+    pub share: Option<f64>,
 }
 
 /// The limit of one loop.

@@ -8,6 +8,7 @@ mod gates;
 mod inputs;
 mod manual;
 mod runner;
+mod schema;
 mod simulator;
 mod slurm;
 mod stand_in;
