@@ -10,8 +10,8 @@ use wcet::analysis::Structure;
 use wcet::bound::{Evidence, Facts, Method};
 use wcet::cfg::{FunctionId, Program, ProgramFile};
 use wcet::report::{
-    Baseline, Bounds, Report, Status, Verdict, bound_kernels, check_deadlines, validate, write_csv, write_junit,
-    write_text,
+    Baseline, Bounds, Report, Status, Verdict, bound_kernels, check_deadlines, validate, write_csv, write_html,
+    write_junit, write_text,
 };
 use wcet::trace::stored::check_stored_runs;
 use wcet::trace::{self, Reading, Source, discover_program, list_sources, read_program_files};
@@ -32,7 +32,10 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     }
     arguments.output.prepare()?;
     arguments.lp.as_deref().map(prepare_folder).transpose()?;
-    [&arguments.junit, &arguments.csv].into_iter().flatten().try_for_each(|file| prepare_file(file))?;
+    [&arguments.html, &arguments.junit, &arguments.csv]
+        .into_iter()
+        .flatten()
+        .try_for_each(|file| prepare_file(file))?;
     let baseline = arguments.baseline.as_deref().map(read_text).transpose()?;
     let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method)).transpose()?;
     let facts = arguments.facts.as_deref().map(read_text).transpose()?;
@@ -53,8 +56,8 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         structure.program.blocks.len()
     );
     let wanted = selected(&structure.program, &arguments.kernel)?;
-    // Only the JSON shows how the bound settles.
-    let (mut earlier, settles) = (Vec::new(), arguments.output.json);
+    // Only the JSON and the HTML show how the bound settles.
+    let (mut earlier, settles) = (Vec::new(), arguments.output.json || arguments.html.is_some());
     let profile = trace::profile_in_stages(&structure, &sources, Reading::default(), |stage| {
         earlier.extend(settles.then(|| stage.clone()))
     })?;
@@ -83,6 +86,8 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
 
     arguments.output.write_graphs(&structure, &SeenCalls::new(&structure, &profile))?;
     arguments.lp.as_deref().map(|folder| write_models(folder, &structure, &bounds)).transpose()?;
+    let html = |file| write_file(file, |out| write_html(&report, evidence, &bounds, &arguments.cfg, out));
+    arguments.html.as_deref().map(html).transpose()?;
     arguments.junit.iter().try_for_each(|file| write_file(file, |out| write_junit(&report, out)))?;
     arguments.csv.iter().try_for_each(|file| write_file(file, |out| write_csv(&report, out)))?;
     arguments.output.print(&report, |out| write_text(&report, verbose, out))?;

@@ -93,6 +93,9 @@ pub struct Analyse {
     pub validate: Vec<PathBuf>,
     #[command(flatten)]
     pub output: Output,
+    /// Write the report as one web page, with graphs and the CUDA source that the PTX names
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub html: Option<PathBuf>,
     /// Write each kernel's ILP as KERNEL.lp and KERNEL.mps
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     pub lp: Option<PathBuf>,

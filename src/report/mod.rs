@@ -5,6 +5,7 @@
 
 mod functions;
 mod gates;
+mod html;
 mod kernel;
 mod lines;
 mod quantities;
@@ -15,6 +16,7 @@ mod validation;
 pub(crate) mod words;
 
 pub use gates::{Baseline, Deadline, GateError, check_deadlines};
+pub use html::write_html;
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
 pub use tables::{write_csv, write_junit};
 pub use text::{write_graphs_text, write_text};

@@ -5,6 +5,7 @@ mod bounds;
 mod corpus;
 mod exports;
 mod gates;
+mod html;
 mod inputs;
 mod manual;
 mod runner;
