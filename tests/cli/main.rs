@@ -16,3 +16,4 @@ mod stand_in;
 mod stored;
 mod support;
 mod threads;
+mod tutorial;
