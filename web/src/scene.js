@@ -100,15 +100,34 @@ function measurements(model, { from, to, stroke }) {
   );
 }
 
-/** The `most` vertices nearest to `centre`, in their order. @param {Vertex[]} vertices @param {Vertex} centre @param {number} most */
+/**
+ * A connected part of a graph, in its order: `centre`, some of its neighbours however far off, and
+ * then what lies nearest in the code. Going by edges alone, a block that many lead to would fill
+ * the part with blocks from everywhere.
+ * @param {Vertex[]} vertices @param {Vertex} centre @param {number} most
+ */
 export function around(vertices, centre, most) {
   if (vertices.length <= most) return vertices;
-  const near = new Set([centre]);
-  // A set's iterator also visits what is added meanwhile, which makes this a breadth-first search.
-  for (const vertex of near) {
-    for (const next of [...vertex.ins.map((link) => link.from), ...vertex.outs.map((link) => link.to)]) {
-      if (near.size < most) near.add(next);
-    }
+  const middle = vertices.indexOf(centre);
+  const distances = new Map(vertices.map((vertex, index) => [vertex, Math.abs(index - middle)]));
+  const byDistance = (/** @type {Vertex} */ a, /** @type {Vertex} */ b) =>
+    (distances.get(a) ?? 0) - (distances.get(b) ?? 0);
+  const neighbours = (/** @type {Vertex} */ { ins, outs }) => [
+    ...ins.map((link) => link.from),
+    ...outs.map((link) => link.to),
+  ];
+  const near = new Set([
+    centre,
+    ...neighbours(centre)
+      .sort(byDistance)
+      .slice(0, most / 10),
+  ]);
+  let rim = [...near].flatMap(neighbours);
+  while (near.size < most) {
+    const [next, ...rest] = rim.filter((vertex) => !near.has(vertex)).sort(byDistance);
+    if (!next) break;
+    near.add(next);
+    rim = [...rest.slice(0, 4 * most), ...neighbours(next)];
   }
   return vertices.filter((vertex) => near.has(vertex));
 }

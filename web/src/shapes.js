@@ -9,6 +9,8 @@ import { counted } from "./format.js";
 
 /** Labels are set in a font of fixed width, so no text needs measuring. */
 const CHARACTER = { width: 6.9, height: 15 };
+/** Longer edges are drawn thin and solid: browsers work out every dash, in sight or not. */
+const LONG_EDGE = 3000;
 
 /** @param {Vertex} vertex @returns {Size} */
 export function sizeOf({ texts, isBox }) {
@@ -67,7 +69,7 @@ export function edgeShape({ stroke, onPath, title }, route, isSquare) {
   const angle = (Math.atan2(end.y - before.y, end.x - before.x) * 180) / Math.PI;
   return svg(
     "g",
-    { class: classes("edge", stroke, onPath && "on-path") },
+    { class: classes("edge", stroke, onPath && "on-path", Math.abs(end.y - route[0].y) > LONG_EDGE && "long") },
     title && [svg("title", {}, title), svg("path", { class: "reach", d })],
     svg("path", { class: "wire", d }),
     svg("path", { class: "tip", d: "M1 0L-7 4V-4Z", transform: `translate(${at(end)}) rotate(${angle.toFixed(0)})` }),
