@@ -9,12 +9,15 @@
 //! 4. [`bound`] turns the profile into a model for [`ilp`], and its optimum into a launch bound.
 //! 5. [`report`] and [`udraw`] show the result.
 //!
-//! [`campaign`] makes the traces, by running an application on the simulator.
+//! [`campaign`] makes the traces, by running an application on the simulator. [`host`] bounds the code
+//! around the launches, and [`doctor`] says what a machine can do.
 
 pub mod analysis;
 pub mod bound;
 pub mod campaign;
 pub mod cfg;
+pub mod doctor;
+pub mod host;
 pub mod ilp;
 pub mod limits;
 pub mod report;

@@ -7,6 +7,7 @@ use super::error::{Blame, RunFailure};
 use super::process::{Ending, Output};
 use super::settings;
 use crate::cfg::ProgramFile;
+use crate::doctor::Capability;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
@@ -50,7 +51,9 @@ impl Symptoms<'_> {
                 "the simulator ran in functional mode, which has no timing",
                 "unset PTX_SIM_MODE_FUNC, and set -gpgpu_ptx_sim_mode to 0 in gpgpusim.config",
             ),
-            _ if has_begun => self.device_call().unwrap_or_else(|| self.unexplained()),
+            _ if has_begun => {
+                self.device_call().or_else(|| self.built_without_tracing()).unwrap_or_else(|| self.unexplained())
+            }
             _ => self.known_message().or_else(|| self.wrong_runtime()).unwrap_or_else(|| self.unexplained()),
         }
     }
@@ -163,6 +166,17 @@ impl Symptoms<'_> {
                 "make the device functions __forceinline__, or mend the simulator as docs/simulator.md describes",
             )
         })
+    }
+
+    /// The command may set up another simulator than the one that the probe finds, so this is a guess.
+    fn built_without_tracing(&self) -> Option<RunFailure> {
+        let has_simulator = !self.has_issued && self.has_succeeded() && Capability::Simulator.require().is_ok();
+        let lacking = has_simulator.then(|| Capability::Tracing.require().err())??;
+        Some(RunFailure::new(
+            Blame::Run,
+            format!("the simulator traced no issues, and {}", lacking.cause),
+            lacking.help,
+        ))
     }
 
     fn unexplained(&self) -> RunFailure {

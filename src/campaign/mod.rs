@@ -19,9 +19,11 @@ mod settings;
 mod workspace;
 
 pub use clean::{Cleaned, clean};
+pub(crate) use diagnosis::BANNER;
 pub use error::{CampaignError, RunFailure};
 pub use launcher::{Launcher, serve};
 pub use names::RunNumber;
+pub(crate) use process::{Ending, Process};
 pub use recipe::{INPUT, SEED};
 pub use schedule::Event;
 

@@ -1,6 +1,8 @@
 //! The command line.
 
 use super::clean::Clean;
+use super::doctor::Doctor;
+use super::host::Host;
 use super::record::{Record, SERVE, Serve};
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
@@ -43,6 +45,10 @@ pub enum Command {
     /// Show and draw a program's graphs; no traces are needed
     #[command(after_help = "Example:\n  wcet graph --cfg app.1.sm_70.ptx --dot graphs")]
     Graph(Graph),
+    /// Bound the host code around the launches, from libwcet's markers
+    Host(Box<Host>),
+    /// Show what this machine can do, and how to get the rest
+    Doctor(Doctor),
     /// Remove the stored runs and logs that wcet wrote to a folder, and nothing else
     Clean(Clean),
     /// Print completions for a shell

@@ -3,7 +3,9 @@
 mod analyse;
 mod arguments;
 mod clean;
+mod doctor;
 mod graph;
+mod host;
 mod manual;
 mod output;
 mod record;
@@ -40,6 +42,10 @@ enum Failure {
     Gate(#[from] GateError),
     #[error(transparent)]
     Campaign(#[from] CampaignError),
+    #[error(transparent)]
+    Host(#[from] wcet::host::HostError),
+    #[error(transparent)]
+    Lacking(#[from] wcet::doctor::Lacking),
     #[error("{path}: cannot be read: {cause}\n  help: check the path")]
     Read { path: String, cause: io::Error },
     #[error(
@@ -64,6 +70,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Analyse(arguments) => analyse::run(&arguments, cli.verbose > 0),
         Command::Graph(arguments) => graph::run(&arguments),
+        Command::Host(arguments) => host::run(&arguments, cli.verbose > 0),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Clean(arguments) => clean::run(&arguments),
         Command::Completions { shell } => manual::completions(shell),
         Command::Man => manual::page(),

@@ -84,6 +84,11 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
     }
 }
 
+/// The same for a result as JSON.
+pub fn print_json(result: &impl serde::Serialize) -> Result<(), Failure> {
+    print(|out| serde_json::to_writer_pretty(&mut *out, result).map_err(io::Error::from).and_then(|()| writeln!(out)))
+}
+
 impl Output {
     /// Fails now if the graphs cannot be written later.
     pub fn prepare(&self) -> Result<(), Failure> {
@@ -109,9 +114,7 @@ impl Output {
     /// Prints the report as JSON if that was asked for, and else with `text`.
     pub fn print(&self, report: &Report, text: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
         match self.json {
-            true => print(|out| {
-                serde_json::to_writer_pretty(&mut *out, report).map_err(io::Error::from).and_then(|()| writeln!(out))
-            }),
+            true => print_json(report),
             false => print(text),
         }
     }

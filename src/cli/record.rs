@@ -66,7 +66,7 @@ pub struct Serve {
     folder: PathBuf,
 }
 
-fn parse_time(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_time(text: &str) -> Result<Duration, &'static str> {
     let time = match text.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => humantime::parse_duration(text).ok(),
@@ -195,7 +195,7 @@ fn show(bar: &ProgressBar, event: Event<'_>) {
 
 /// Runs `work` with a flag that Ctrl-C and SIGTERM set. Afterwards they end the process as usual.
 /// SIGHUP is left alone, so that `nohup` keeps its effect.
-fn until_signalled<T>(work: impl FnOnce(&AtomicBool) -> T) -> Result<T, Failure> {
+pub fn until_signalled<T>(work: impl FnOnce(&AtomicBool) -> T) -> Result<T, Failure> {
     let [stop, is_over, unread] = [(); 3].map(|()| Arc::new(AtomicBool::new(false)));
     let register = || {
         for signal in [SIGINT, SIGTERM] {

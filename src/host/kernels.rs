@@ -1,0 +1,109 @@
+//! The kernels' bounds, from a report of `wcet analyse --json`.
+
+use super::{HostError, KernelTime, Nanos};
+use crate::bound::Method;
+use crate::units::{Cycles, Hertz};
+use itertools::Itertools;
+use serde::Deserialize;
+use std::path::{Path, PathBuf};
+
+const MAKE_A_REPORT: &str = "--kernels takes the output of `wcet analyse --json` for the same application";
+
+#[derive(Debug, Deserialize)]
+struct Stored {
+    schema: u32,
+    #[serde(default)]
+    method: Method,
+    clock_hz: Option<Hertz>,
+    kernels: Vec<StoredKernel>,
+}
+
+#[derive(Debug, Deserialize)]
+struct StoredKernel {
+    name: String,
+    demangled: Option<String>,
+    status: String,
+    launch: StoredTimes,
+    launch_time: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct StoredTimes {
+    observed_max: Option<Cycles>,
+    bound: Option<Cycles>,
+}
+
+impl StoredKernel {
+    fn was_launched(&self) -> bool {
+        self.status != "not-run"
+    }
+}
+
+/// What replaces the time inside kernel regions.
+#[derive(Debug)]
+pub struct KernelBounds {
+    path: PathBuf,
+    report: Stored,
+    clock: Hertz,
+}
+
+impl KernelBounds {
+    /// Reads a report. `clock` takes the place of the report's.
+    pub fn read(path: &Path, clock: Option<Hertz>) -> Result<Self, HostError> {
+        let refuse = |cause: String, help| HostError::Kernels(path.into(), cause, help);
+        let file = std::io::BufReader::new(std::fs::File::open(path).map_err(HostError::io(path))?);
+        let report: Stored = serde_json::from_reader(file).map_err(|error| refuse(error.to_string(), MAKE_A_REPORT))?;
+        let is_below =
+            |kernel: &&StoredKernel| kernel.launch.bound.is_some_and(|own| Some(own) < kernel.launch.observed_max);
+        if report.schema != 1 {
+            return Err(refuse(format!("has schema {}, and this wcet reads schema 1", report.schema), MAKE_A_REPORT));
+        } else if let Some(kernel) = report.kernels.iter().find(is_below) {
+            return Err(refuse(format!("the bound of {} is below its observed time", kernel.name), MAKE_A_REPORT));
+        }
+        let clock = clock.or(report.clock_hz).filter(|clock| clock.0 > 0);
+        let clock = clock.ok_or_else(|| refuse("gives no clock".into(), "add the GPU's, as in --clock 1.2GHz"))?;
+        Ok(Self { path: path.into(), report, clock })
+    }
+
+    pub(super) fn refusal(&self, cause: String, help: &'static str) -> HostError {
+        HostError::Kernels(self.path.clone(), cause, help)
+    }
+
+    /// The time of the kernel that a region names.
+    pub(super) fn time(&self, name: &str) -> Result<KernelTime, HostError> {
+        let is_named = |kernel: &&StoredKernel| kernel.name == name || kernel.demangled.as_deref() == Some(name);
+        let kernel = match self.report.kernels.iter().filter(is_named).collect_vec()[..] {
+            [kernel] if kernel.was_launched() => kernel,
+            [_] => return Err(self.refusal(format!("no run launched {name:?}"), "analyse runs that launch it")),
+            [] => {
+                let all = self.report.kernels.iter().map(|own| own.demangled.as_ref().unwrap_or(&own.name)).join(", ");
+                let cause = format!("a region names {name:?}, which is none of the kernels: {all}");
+                return Err(self.refusal(cause, "give wcet_kernel_begin a kernel's plain or mangled name"));
+            }
+            ref several => {
+                let cause = format!("{name:?} may be any of {}", several.iter().map(|own| &own.name).join(", "));
+                return Err(self.refusal(cause, "give wcet_kernel_begin the mangled name"));
+            }
+        };
+        let cycles = kernel.launch.bound.filter(|_| kernel.status == "bounded");
+        let nanos = |cycles: Cycles| (cycles.wide() * u128::from(Nanos::CLOCK.0)).div_ceil(self.clock.0.into());
+        let bound_ns = cycles.map(|cycles| nanos(cycles).try_into().map(Nanos)).transpose();
+        let bound_ns = bound_ns.map_err(|_| HostError::Overflow)?;
+        Ok(KernelTime { name: kernel.name.clone(), cycles, clock_hz: self.clock, bound_ns })
+    }
+
+    /// What a bound rests on that uses the kernels with these mangled names.
+    pub(super) fn assumptions(&self, used: &[&str]) -> Vec<String> {
+        let launched = self.report.kernels.iter().filter(|kernel| kernel.was_launched());
+        let (with, without): (Vec<_>, Vec<_>) = launched.partition(|kernel| used.contains(&kernel.name.as_str()));
+        let names = without.iter().map(|kernel| kernel.demangled.as_ref().unwrap_or(&kernel.name)).join(", ");
+        let all = [
+            (true, format!("Each kernel region holds one launch and the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
+            (true, "Copies are not modelled, and neither is the driver's work for a launch. A copy outside a region counts as measured, which under a simulator says nothing of a real bus; one inside counts nothing.".into()),
+            (!without.is_empty(), format!("No region names {names}, so its launches count as measured and not at their bound.")),
+            (self.report.method == Method::Classic, "The kernels' bounds are classic ones, which cover only what their runs showed.".into()),
+            (with.iter().any(|kernel| kernel.launch_time.as_deref() != Some("gpu_sim_cycle")), "Some kernel's bound runs from first issue to last, and leaves out launch latency.".into()),
+        ];
+        all.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+    }
+}

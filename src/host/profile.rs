@@ -1,0 +1,267 @@
+//! Recordings to the times and counts of the segments between markers.
+//!
+//! Each thread is one walk, from its first marker to its last. Ties go to the lowest run, and then
+//! to the earliest occurrence.
+
+use super::format::{MarkerKind, Reading, Record, Source};
+use super::recording::{self, Stop};
+use super::{HostError, Nanos, Thread};
+use crate::trace::{EdgeTimes, Extreme, SourceId, Spread};
+use crate::units::id;
+use index_vec::IndexVec;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+/// The most segments, and the most markers. Real graphs have dozens.
+const SEGMENTS: usize = 20_000;
+
+id! {
+    /// A marker, in the order in which the recordings first show them.
+    MarkerId
+}
+
+/// A node of the graph.
+#[derive(Clone, Debug)]
+pub struct Marker {
+    pub kind: MarkerKind,
+    pub name: String,
+}
+
+/// From one marker to the next.
+pub type Segment = (MarkerId, MarkerId);
+type Counters = Arc<[(String, Source)]>;
+
+/// One passage through a segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Occurrence {
+    pub run: SourceId,
+    pub start: Nanos,
+    pub thread: Thread,
+}
+
+#[derive(Clone, Debug)]
+pub struct SegmentTimes {
+    pub times: EdgeTimes<Nanos, Occurrence>,
+    /// Each run's greatest time.
+    pub slowest: Spread,
+    /// Each run's greatest count in one thread.
+    pub most: Spread,
+    /// The counters and both readings of the slowest occurrence.
+    pub worst: (Counters, Reading, Reading),
+}
+
+impl SegmentTimes {
+    fn merge(&mut self, other: Self) {
+        self.times.merge(&other.times);
+        self.slowest.merge(&other.slowest);
+        self.most.merge(&other.most);
+        if self.times.wcet == other.times.wcet {
+            self.worst = other.worst;
+        }
+    }
+}
+
+/// The measurements of some runs of one application.
+#[derive(Clone, Debug, Default)]
+pub struct HostProfile {
+    pub(super) runs: IndexVec<SourceId, String>,
+    hashes: BTreeSet<u64>,
+    pub(super) markers: IndexVec<MarkerId, Marker>,
+    /// For each kind of marker, the IDs by name.
+    ids: [FxHashMap<Vec<u8>, MarkerId>; 3],
+    pub(super) segments: BTreeMap<Segment, SegmentTimes>,
+    /// Where threads started, and where they ended.
+    pub(super) firsts: BTreeSet<MarkerId>,
+    pub(super) lasts: BTreeSet<MarkerId>,
+    /// Each counter with each source that some thread had for it.
+    pub(super) counters: Vec<(String, Source)>,
+    /// The most threads with markers in one run.
+    pub(super) threads: usize,
+    /// The longest walk, and the longest when kernel regions are left out.
+    pub(super) longest: Nanos,
+    pub(super) longest_outside: Nanos,
+    /// The greatest of the threads' figures for one marker.
+    pub(super) overhead: Nanos,
+    /// The most time that one thread spent writing out its buffer.
+    pub(super) writing: Nanos,
+}
+
+/// A thread's progress through a recording.
+#[derive(Default)]
+struct Walk {
+    counters: Counters,
+    /// Its latest marker, and the reading at which the next segment starts.
+    at: Option<(MarkerId, Reading)>,
+    /// The kernel region that it is in, and since when.
+    region: Option<(MarkerId, u64)>,
+    counts: FxHashMap<Segment, u64>,
+    elapsed: u64,
+    outside: u64,
+    writing: u64,
+    is_complete: bool,
+}
+
+/// One recording, while it is read.
+struct Run<'a> {
+    profile: &'a mut HostProfile,
+    id: SourceId,
+    name: &'a str,
+    walks: BTreeMap<Thread, Walk>,
+    threads: usize,
+    segments: BTreeMap<Segment, SegmentTimes>,
+    /// The start, end, kernel and thread of each region.
+    regions: Vec<(u64, u64, MarkerId, u32)>,
+}
+
+impl HostProfile {
+    /// Adds one recording under a name for messages. A second copy of one adds nothing.
+    pub fn with(mut self, path: &Path, name: &str) -> Result<Self, HostError> {
+        let (id, (walks, threads, segments, regions)) = (self.runs.push(name.into()), Default::default());
+        let mut run = Run { profile: &mut self, id, name, walks, threads, segments, regions };
+        let hash = recording::read(path, name, |thread, record| run.add(thread, record))?;
+        let segments = run.finish()?;
+        if self.hashes.insert(hash) {
+            segments.into_iter().for_each(|(segment, times)| merge_into(&mut self.segments, segment, times));
+        } else {
+            tracing::warn!("{name} is a copy of an earlier recording, and is not counted again");
+            self.runs.pop();
+        }
+        if self.segments.len() > SEGMENTS { Err(HostError::TooMany(name.into(), SEGMENTS)) } else { Ok(self) }
+    }
+
+    fn id(&mut self, kind: MarkerKind, name: &[u8]) -> MarkerId {
+        let ids = &mut self.ids[kind as usize];
+        ids.get(name).copied().unwrap_or_else(|| {
+            let id = self.markers.push(Marker { kind, name: String::from_utf8_lossy(name).into() });
+            ids.insert(name.into(), id);
+            id
+        })
+    }
+}
+
+fn merge_into(segments: &mut BTreeMap<Segment, SegmentTimes>, segment: Segment, times: SegmentTimes) {
+    match segments.get_mut(&segment) {
+        Some(own) => own.merge(times),
+        None => drop(segments.insert(segment, times)),
+    }
+}
+
+impl Run<'_> {
+    fn add(&mut self, thread: Thread, record: Record<'_>) -> Result<(), Stop> {
+        if let Record::Begin { overhead, counters } = record {
+            return self.begin(thread, Nanos(overhead), counters).map_err(Stop::Other);
+        }
+        let walk = self.walks.get_mut(&thread).ok_or(Stop::Damaged("a thread's first record is missing"))?;
+        let since = |earlier: &Reading, later: &Reading| {
+            later.time.checked_sub(earlier.time).ok_or(Stop::Damaged("a thread's clock runs backwards"))
+        };
+        walk.is_complete = record == Record::End;
+        match (record, &mut walk.at) {
+            (Record::Resume(reading), Some((_, start))) => {
+                walk.writing += since(start, &reading)?;
+                *start = reading;
+            }
+            (Record::Marker(kind, name, end), at) => {
+                let to = self.profile.id(kind, name);
+                if let Some((from, start)) = at.replace((to, end)) {
+                    let (value, count) = (Nanos(since(&start, &end)?), walk.counts.entry((from, to)).or_default());
+                    let origin = Occurrence { run: self.id, start: Nanos(start.time), thread };
+                    *count += 1;
+                    walk.elapsed += value.0;
+                    walk.outside += if walk.region.is_none() { value.0 } else { 0 };
+                    let times = EdgeTimes {
+                        bcet: Extreme { value: Reverse(value), origin },
+                        wcet: Extreme { value, origin },
+                        wcec: Extreme { value: *count, origin },
+                        total: value.0.into(),
+                        count: 1,
+                    };
+                    let (slowest, most, worst) =
+                        (Spread::default(), Spread::default(), (walk.counters.clone(), start, end));
+                    merge_into(&mut self.segments, (from, to), SegmentTimes { times, slowest, most, worst });
+                } else {
+                    self.profile.firsts.insert(to);
+                }
+                if self.segments.len().max(self.profile.markers.len()) > SEGMENTS {
+                    return Err(Stop::Other(HostError::TooMany(self.name.into(), SEGMENTS)));
+                } else if kind != MarkerKind::Mark {
+                    self.pass_kernel_marker(thread, to, end.time).map_err(Stop::Other)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, thread: Thread, overhead: Nanos, counters: Vec<(String, Source)>) -> Result<(), HostError> {
+        self.threads += 1;
+        self.profile.overhead = self.profile.overhead.max(overhead);
+        for counter in &counters {
+            if !self.profile.counters.contains(counter) {
+                self.profile.counters.push(counter.clone());
+            }
+        }
+        // The kernel reuses the numbers of threads that have ended.
+        let earlier = self.walks.insert(thread, Walk { counters: counters.into(), ..Walk::default() });
+        earlier.map_or(Ok(()), |walk| self.end(thread, &walk))
+    }
+
+    fn pass_kernel_marker(&mut self, thread: Thread, id: MarkerId, time: u64) -> Result<(), HostError> {
+        let (markers, region) = (&self.profile.markers, &mut self.walks.entry(thread).or_default().region);
+        let Marker { kind, name } = &markers[id];
+        let cause = match (kind, region.take()) {
+            (MarkerKind::KernelBegin, None) => {
+                *region = Some((id, time));
+                return Ok(());
+            }
+            (MarkerKind::KernelEnd, Some((open, start))) if markers[open].name == *name => {
+                self.regions.push((start, time, open, thread.tid));
+                return Ok(());
+            }
+            (MarkerKind::KernelBegin, Some((open, _))) => {
+                format!("kernel regions overlap: {name:?} begins inside {:?}", markers[open].name)
+            }
+            (_, Some((open, _))) => format!("the region of {:?} is ended as {name:?}", markers[open].name),
+            (_, None) => format!("the region of {name:?} ends, and thread {} has not begun it", thread.tid),
+        };
+        Err(HostError::Regions(self.name.into(), cause))
+    }
+
+    fn end(&mut self, thread: Thread, walk: &Walk) -> Result<(), HostError> {
+        let profile = &mut *self.profile;
+        if !walk.is_complete {
+            return Err(HostError::CutOff(self.name.into(), thread.tid));
+        } else if let Some((open, _)) = walk.region {
+            let cause = format!("the region of {:?} never ends in thread {}", profile.markers[open].name, thread.tid);
+            return Err(HostError::Regions(self.name.into(), cause));
+        }
+        profile.lasts.extend(walk.at.map(|(last, _)| last));
+        profile.longest = profile.longest.max(Nanos(walk.elapsed));
+        profile.longest_outside = profile.longest_outside.max(Nanos(walk.outside));
+        profile.writing = profile.writing.max(Nanos(walk.writing));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<BTreeMap<Segment, SegmentTimes>, HostError> {
+        std::mem::take(&mut self.walks).iter().try_for_each(|(&thread, walk)| self.end(thread, walk))?;
+        if self.segments.is_empty() {
+            return Err(HostError::Empty(self.name.into()));
+        }
+        self.regions.sort_unstable();
+        if let Some((first, second)) = self.regions.iter().tuple_windows().find(|(first, second)| second.0 < first.1) {
+            let [first, second] =
+                [first, second].map(|&(.., id, tid)| format!("{:?} in thread {tid}", self.profile.markers[id].name));
+            let cause = format!("kernel regions overlap: {second} begins inside {first}");
+            return Err(HostError::Regions(self.name.into(), cause));
+        }
+        self.profile.threads = self.profile.threads.max(self.threads);
+        for own in self.segments.values_mut() {
+            (own.slowest, own.most) = (Spread::of([own.times.wcet.value.0]), Spread::of([own.times.wcec.value]));
+        }
+        Ok(self.segments)
+    }
+}

@@ -1,0 +1,174 @@
+//! A host profile to its bound and its report.
+
+use super::bound::{Price, longest_walk};
+use super::format::{MarkerKind, Source};
+use super::profile::{HostProfile, Marker, Segment, SegmentTimes};
+use super::{
+    CounterReport, HostError, HostParts, HostReport, KernelBounds, KernelTime, MarkerReport, Nanos, SegmentReport,
+    WorstOccurrence, counts,
+};
+use crate::bound::{Allowance, Method, TRUSTED_RUNS};
+use crate::report::words::counted;
+use crate::trace::Spread;
+use itertools::Itertools;
+
+impl HostReport {
+    /// Bounds the time from a thread's first marker to its last.
+    pub fn new(profile: &HostProfile, kernels: Option<&KernelBounds>, method: Method) -> Result<Self, HostError> {
+        if profile.segments.is_empty() {
+            return Err(HostError::Empty("the profile".into()));
+        }
+        let describe = |(&segment, own)| describe(profile, segment, own, kernels, method);
+        let mut segments: Vec<_> = profile.segments.iter().map(describe).try_collect()?;
+        let used = segments.iter().filter_map(|segment| segment.kernel.as_ref()).collect_vec();
+        if let Some(kernels) = kernels.filter(|_| used.is_empty()) {
+            let help = "put wcet_kernel_begin and wcet_kernel_end around each launch and its wait";
+            return Err(kernels.refusal("the runs have no kernel region to put its bounds in".into(), help));
+        }
+        let missing = used.iter().filter(|kernel| kernel.bound_ns.is_none());
+        let missing =
+            missing.map(|own| format!("The kernel {} has no bound; its report says why.", own.name)).collect();
+        let mut assumptions = assumptions(profile, method, kernels.is_some());
+        let names = used.iter().map(|kernel| kernel.name.as_str()).collect_vec();
+        assumptions.extend(kernels.iter().flat_map(|kernels| kernels.assumptions(&names)));
+        let (bound_ns, parts) = solve(profile, &mut segments)?.unzip();
+        Ok(Self {
+            schema: 1,
+            version: env!("CARGO_PKG_VERSION").into(),
+            method,
+            runs: profile.runs.len(),
+            threads: profile.threads,
+            observed_max_ns: profile.longest,
+            observed_outside_kernels_ns: profile.longest_outside,
+            bound_ns,
+            parts,
+            deadline_ns: None,
+            marker_overhead_ns: profile.overhead,
+            writing_ns: profile.writing,
+            counters: profile.counters.iter().map(counter).collect(),
+            segments,
+            explanation: None,
+            missing,
+            assumptions,
+            advice: advice(profile).filter(|_| method == Method::Default),
+        })
+    }
+
+    /// Whether there is a deadline, and a bound above it.
+    pub fn exceeds_deadline(&self) -> bool {
+        self.bound_ns.zip(self.deadline_ns).is_some_and(|(bound, deadline)| bound > deadline)
+    }
+}
+
+fn describe(
+    profile: &HostProfile,
+    segment: Segment,
+    own: &SegmentTimes,
+    kernels: Option<&KernelBounds>,
+    method: Method,
+) -> Result<SegmentReport, HostError> {
+    let allowance = Allowance { distinct_runs: profile.runs.len() as u64 };
+    let raised = |spread: &Spread| match method {
+        Method::Default => spread.max.saturating_add(allowance.whole(spread)),
+        Method::Classic => spread.max,
+    };
+    let (from, to) = (&profile.markers[segment.0], &profile.markers[segment.1]);
+    let kernel =
+        kernels.filter(|_| from.kind == MarkerKind::KernelBegin).map(|all| region(all, from, to)).transpose()?;
+    let (times, (counters, start, end)) = (&own.times, &own.worst);
+    let worst = times.wcet.origin;
+    Ok(SegmentReport {
+        from: marker(from),
+        to: marker(to),
+        bcet_ns: times.bcet.value.0,
+        acet_ns: times.total as f64 / times.count as f64,
+        wcet_ns: times.wcet.value,
+        wcec: times.wcec.value,
+        count: times.count,
+        cost_ns: kernel.as_ref().map_or(Some(Nanos(raised(&own.slowest))), |kernel| kernel.bound_ns),
+        limit: raised(&own.most),
+        path_count: None,
+        kernel,
+        worst: WorstOccurrence {
+            run: profile.runs[worst.run].clone(),
+            thread: worst.thread,
+            start_ns: worst.start,
+            counters: counts::between(counters, start, end),
+        },
+    })
+}
+
+/// A marker inside a region shows host work there, which the kernel's bound would wipe out.
+fn region(kernels: &KernelBounds, begin: &Marker, next: &Marker) -> Result<KernelTime, HostError> {
+    if next.kind != MarkerKind::KernelEnd {
+        let cause =
+            format!("the marker {:?} overlaps the region of {:?}, whose time is replaced", next.name, begin.name);
+        return Err(kernels.refusal(cause, "move the marker and its work out of the region"));
+    }
+    kernels.time(&begin.name)
+}
+
+/// Fills in the worst path. There is none if a kernel has no bound.
+fn solve(profile: &HostProfile, segments: &mut [SegmentReport]) -> Result<Option<(Nanos, HostParts)>, HostError> {
+    let price = |(&segment, own): (_, &SegmentReport)| Some(Price { segment, cost: own.cost_ns?, limit: own.limit });
+    let Some(prices) = profile.segments.keys().zip(&*segments).map(price).collect::<Option<Vec<_>>>() else {
+        return Ok(None);
+    };
+    let (bound, path) = longest_walk(profile, &prices)?;
+    let (mut host, mut kernels) = (0_u64, 0_u64);
+    for ((own, price), count) in segments.iter_mut().zip(prices).zip(path) {
+        let (part, time) = if own.kernel.is_some() { (&mut kernels, price.cost) } else { (&mut host, own.wcet_ns) };
+        *part = part.saturating_add(time.0.saturating_mul(count));
+        own.path_count = Some(count);
+    }
+    let allowance_ns = Nanos(bound.0.saturating_sub(host).saturating_sub(kernels));
+    Ok(Some((bound, HostParts { host_ns: Nanos(host), kernels_ns: Nanos(kernels), allowance_ns })))
+}
+
+fn marker(marker: &Marker) -> MarkerReport {
+    let kind = match marker.kind {
+        MarkerKind::Mark => "mark",
+        MarkerKind::KernelBegin => "kernel-begin",
+        MarkerKind::KernelEnd => "kernel-end",
+    };
+    MarkerReport { kind, name: marker.name.clone() }
+}
+
+fn counter((event, source): &(String, Source)) -> CounterReport {
+    let (source, reason) = match source {
+        Source::Group | Source::Enabled => ("perf", None),
+        Source::GroupUserOnly => ("perf-user-only", None),
+        Source::Rusage => ("getrusage", None),
+        Source::Unavailable(reason) => ("unavailable", Some(reason.clone())),
+    };
+    CounterReport { event: event.clone(), source, reason }
+}
+
+fn assumptions(profile: &HostProfile, method: Method, has_kernels: bool) -> Vec<String> {
+    let has_regions = profile.markers.iter().any(|marker| marker.kind == MarkerKind::KernelBegin);
+    let (threads, ends) = (profile.threads, profile.lasts.len());
+    let all = [
+        (true, "It runs from a thread's first marker to its last, on this machine under the load that the runs met.".into()),
+        (true, "Other inputs take only segments that some run took: the host's code is not analysed.".into()),
+        (method == Method::Default, "No segment is slower or more frequent than the runs and the allowance show.".into()),
+        (method == Method::Classic, "No segment is slower or more frequent than in the runs: the classic method adds no allowance.".into()),
+        (threads > 1, format!("It holds for each of {threads} threads alone, not for one after another. A wait for another thread counts as measured, even if that thread's kernel or segments could take longer.")),
+        (threads == 1 && ends > 1, format!("The runs ended at {ends} different markers, and none of them ended early by mistake.")),
+        (has_regions && !has_kernels, "Kernel regions count as measured, which under GPGPU-Sim is simulation time. Pass --kernels to use the kernels' bounds.".into()),
+    ];
+    all.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+}
+
+fn advice(profile: &HostProfile) -> Option<String> {
+    let (runs, once) = (profile.runs.len(), profile.segments.values().filter(|own| own.slowest.runs == 1).count());
+    match runs {
+        1 => Some(format!("One run shows no spread, so the bound has no allowance. Record at least {TRUSTED_RUNS}.")),
+        ..TRUSTED_RUNS => Some(format!("The allowance rests on only {runs} runs. Record at least {TRUSTED_RUNS}.")),
+        _ => (once > 0).then(|| {
+            format!(
+                "There is no allowance for {} that only one run took. More runs would help.",
+                counted(once, "segment")
+            )
+        }),
+    }
+}
