@@ -5,6 +5,7 @@ mod bounds;
 mod corpus;
 mod exports;
 mod gates;
+mod host;
 mod html;
 mod inputs;
 mod manual;
