@@ -101,7 +101,7 @@ impl Recorder {
         // The file is opened each time, since an application may close descriptors that it does not know.
         let append = || File::options().append(true).open(&self.settings.file)?.write_all(&self.buffer);
         if !self.has_failed
-            && let Err(error) = append()
+            && let Err(error) = system::uncancelled(append)
         {
             self.has_failed = true;
             // There is nowhere left to report a failure to write this.

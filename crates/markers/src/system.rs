@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "the standard library has none of these calls")]
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 
@@ -15,12 +15,13 @@ pub(crate) fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// Fills `words` with one `read`, and says whether that worked.
+/// Fills `words` with one `read`, and says whether that worked. The C library's own function
+/// would be a cancellation point.
 #[inline]
 pub(crate) fn read_words(file: &impl AsRawFd, words: &mut [u64]) -> bool {
     let bytes = size_of_val(words);
     // SAFETY: the buffer has that many bytes, and any bytes make a `u64`.
-    unsafe { libc::read(file.as_raw_fd(), words.as_mut_ptr().cast(), bytes) == bytes as isize }
+    unsafe { libc::syscall(libc::SYS_read, file.as_raw_fd(), words.as_mut_ptr(), bytes) == bytes as libc::c_long }
 }
 
 /// The calling thread's voluntary and involuntary context switches.
@@ -51,6 +52,21 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     // SAFETY: as above.
     unsafe { *location = before };
+    result
+}
+
+/// Runs `work` with `pthread_cancel` put off, since that would unwind through Rust and abort.
+pub(crate) fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    const DISABLE: c_int = 1;
+    unsafe extern "C" {
+        fn pthread_setcancelstate(state: c_int, before: *mut c_int) -> c_int;
+    }
+    let mut state = DISABLE;
+    // SAFETY: the state is valid, and the pointer is to an integer.
+    unsafe { pthread_setcancelstate(state, &mut state) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { pthread_setcancelstate(state, &mut state) };
     result
 }
 

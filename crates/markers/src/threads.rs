@@ -91,6 +91,7 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
         if let Some((recorder, process)) = own.take().zip(this_process()) {
             lock(&recorder).finish();
             lock(&process.threads).recorders.retain(|other| !Arc::ptr_eq(other, &recorder));
+            system::uncancelled(|| drop(recorder));
         }
     });
 }

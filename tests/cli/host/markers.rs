@@ -85,6 +85,12 @@ fn threads_children_and_exit_handlers_are_all_recorded_once() {
 }
 
 #[test]
+fn a_marker_is_no_cancellation_point() {
+    let Some(app) = App::new() else { return };
+    assert_eq!(segment(&app.host("--json", "cancel -").exits(0).json(), "cancelled", "cancelled")["count"], 4999);
+}
+
+#[test]
 fn a_failed_cut_off_or_empty_run_gives_no_bound() {
     let Some(app) = App::new() else { return };
     app.host("--runs 2 --out failed", "mark a mark b print oh{seed} exit 3").refuses(&["run 1", "status 3", "| oh1"]);

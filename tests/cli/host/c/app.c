@@ -24,6 +24,21 @@ static void start_worker(void *stays) {
     if (!stays) pthread_join(thread, NULL);
 }
 
+/* The cancellation is due all the time, and may act only after the markers. */
+static void *cancelled(void *unused) {
+    pthread_cancel(pthread_self());
+    for (int count = 0; count < 5000; count++) wcet_mark("cancelled");
+    pthread_testcancel();
+    return unused;
+}
+
+static void cancel_worker(void) {
+    pthread_t thread;
+    void *result;
+    if (pthread_create(&thread, NULL, cancelled, NULL) || pthread_join(thread, &result) || result != PTHREAD_CANCELED)
+        abort();
+}
+
 static void run_child(void) {
     if (fork() == 0) {
         wcet_mark("child");
@@ -52,6 +67,7 @@ int main(int count, char **words) {
         else if (!strcmp(verb, "spin")) spin(number);
         else if (!strcmp(verb, "sleep")) usleep(1000 * (unsigned)number);
         else if (!strcmp(verb, "thread")) start_worker(number ? &marked : NULL);
+        else if (!strcmp(verb, "cancel")) cancel_worker();
         else if (!strcmp(verb, "fork")) run_child();
         else if (!strcmp(verb, "atexit")) atexit(late);
         else if (!strcmp(verb, "print")) puts(text);
