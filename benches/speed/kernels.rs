@@ -54,7 +54,7 @@ impl Kernel {
             } else {
                 vec![
                     kernel.work(2),
-                    kernel.repeat(if depth % 6 == 0 { 2 } else { 1 }, |kernel| nest(kernel, depth - 1)),
+                    kernel.repeat(if depth.is_multiple_of(6) { 2 } else { 1 }, |kernel| nest(kernel, depth - 1)),
                 ]
             }
         }
@@ -114,7 +114,9 @@ impl Kernel {
         let value = self.name();
         let load = [format!("ld.global.u32 %r{value}, [%rd0];"), format!("xor.b32 %r0, %r0, %r{value};")];
         let additions = (0..length).map(|step| format!("add.s32 %r0, %r0, {step};"));
-        Piece::Straight(self.emit(&load.into_iter().filter(|_| value % 3 == 0).chain(additions).collect::<Vec<_>>()))
+        Piece::Straight(
+            self.emit(&load.into_iter().filter(|_| value.is_multiple_of(3)).chain(additions).collect::<Vec<_>>()),
+        )
     }
 
     fn branch(&mut self, target: &str) -> std::ops::Range<usize> {

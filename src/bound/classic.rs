@@ -51,7 +51,7 @@ fn warp_bound(structure: &Structure, kernel: FunctionId, timings: &Timings) -> R
     let (mut blocks, mut taken) = (BTreeMap::new(), Vec::new());
     for &(edge, arc) in edges.iter().filter(|&&(_, arc)| solution.flows[arc] > 0) {
         let (block, count) = (structure.ipg.ipoints[edge.from].block, solution.flows[arc]);
-        let own = blocks.entry(block).or_insert(BlockCost { block, count: 0, cycles: Cycles(0) });
+        let own = blocks.entry(block).or_insert(BlockCost { block, count: 0, cycles: Cycles(0), crowded: false });
         own.count += structure.ipg.leads(edge.from).map_or(0, |_| count);
         own.cycles.0 = own.cycles.0.saturating_add(timings.edges[&edge].wcet.value.0.saturating_mul(count));
         taken.extend(

@@ -76,9 +76,9 @@ impl<'a> Code<'a> {
                     blocks,
                     callers: Vec::new(),
                 });
-            } else if finished.get(&function) == Some(&false) {
-                code.obstacles.push(Obstacle::Recursion(function));
-            } else if !finished.contains_key(&function) {
+            } else if let Some(&is_finished) = finished.get(&function) {
+                code.obstacles.extend((!is_finished).then_some(Obstacle::Recursion(function)));
+            } else {
                 finished.insert(function, false);
                 let blocks = code.find_possible(evidence, function, pooled);
                 let ipoints = blocks.iter().flat_map(|&block| structure.ipg.of_block[block].iter()).collect_vec();

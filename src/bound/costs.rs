@@ -118,22 +118,38 @@ impl Costs<'_> {
         let waits_count = in_phases && self.waits == Waits::AsSeen;
         let ranks =
             if waits_count || times.ranks_without_waits.is_empty() { &times.ranks } else { &times.ranks_without_waits };
-        // A block that only some warps ran was never seen while all of them compete for it. Data
-        // can also send more lanes there; parameters only send more warps.
         let share = self.share(block);
-        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
-        let by_data = in_callee || self.code.data_dependent.contains(&block);
-        let raised = |time: u64| match by_data || !is_steady {
-            true if by_data && share < RARE => time.max(price.contended),
-            true => time.max(price.contended.min((time as f64 / share).ceil() as u64)),
-            false => time,
-        };
+        let raised = |time: u64| self.with_all_warps(ipoint, times, share, time);
         let mut schedule: Schedule = ranks.steps().map(|(time, length)| (raised(time.0), length)).collect();
         match in_phases && self.waits == Waits::ByPhase {
             true => schedule.truncate(1),
             false => schedule.push((raised(further_price(ranks, share < RARE)), 1)),
         }
         schedule
+    }
+
+    /// A block that only some warps ran was never seen while all of them compete for it. Data can
+    /// also send more lanes there; parameters only send more warps.
+    fn with_all_warps(&self, ipoint: IpointId, times: &IpointTimes, share: f64, time: u64) -> u64 {
+        let (block, contended) =
+            (self.code.structure.ipg.ipoints[ipoint].block, self.prices.ipoints[&ipoint].contended);
+        let by_data = self.code.is_in_callee(block) || self.code.data_dependent.contains(&block);
+        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
+        match by_data || !is_steady {
+            true if by_data && share < RARE => time.max(contended),
+            true => time.max(contended.min((time as f64 / share).ceil() as u64)),
+            false => time,
+        }
+    }
+
+    /// Whether that raises a block above the worst time seen.
+    pub fn is_crowded(&self, block: BlockId) -> bool {
+        let mut seen =
+            self.code.structure.ipg.of_block[block].iter().filter_map(|ipoint| Some((ipoint, self.times(ipoint)?)));
+        seen.any(|(ipoint, times)| {
+            times.slowest.max > 0
+                && self.with_all_warps(ipoint, times, self.share(block), times.slowest.max) > times.slowest.max
+        })
     }
 
     /// The share of the warps, or of its loop's iterations, that ran a block: whichever is less.

@@ -96,7 +96,7 @@ impl<'a> Kernel<'a> {
         let (waits, (mut flow, solution)) = lowest.ok_or(Overflow)?;
 
         let costs = self.costs(timings, &prices, waits);
-        let blocks = block_costs(&flow, &solution);
+        let blocks = block_costs(&costs, &flow, &solution);
         let outside = Outside::in_waves(timings, prices.drain);
         // A warp that started early waits at its first barrier for one that started late.
         let stagger = if self.code.has_barrier { timings.launches.ramp.wide() } else { 0 };
@@ -186,11 +186,16 @@ fn solve(costs: &Costs<'_>, counts: &Counts) -> Result<(Flow, Solution), Overflo
     Ok((flow, solution))
 }
 
-fn block_costs(flow: &Flow, solution: &Solution) -> Vec<BlockCost> {
+fn block_costs(costs: &Costs<'_>, flow: &Flow, solution: &Solution) -> Vec<BlockCost> {
     let cost = |&(block, line, payer): &(_, super::costs::Line, ArcId)| {
         let count = solution.flows[flow.blocks[&block]];
         let cycles = line.at(count) - if solution.flows[payer] == 0 { line.once } else { 0 };
-        (count > 0).then_some(BlockCost { block, count, cycles: Cycles(cycles.try_into().unwrap_or(u64::MAX)) })
+        (count > 0).then_some(BlockCost {
+            block,
+            count,
+            cycles: Cycles(cycles.try_into().unwrap_or(u64::MAX)),
+            crowded: costs.is_crowded(block),
+        })
     };
     flow.costs.iter().filter_map(cost).sorted_unstable_by_key(|cost| cost.block).collect()
 }

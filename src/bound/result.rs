@@ -55,6 +55,8 @@ pub struct BlockCost {
     pub count: u64,
     /// The time of all those executions.
     pub cycles: Cycles,
+    /// Whether it is priced above what was seen, for all resident warps running it at once.
+    pub crowded: bool,
 }
 
 /// The bound of one launch shape.

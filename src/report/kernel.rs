@@ -150,7 +150,7 @@ fn function_name(structure: &Structure, block: BlockId) -> String {
 }
 
 fn path(structure: &Structure, pooled: &Timings, shares: &Shares<'_>) -> Vec<PathBlock> {
-    let block = |&BlockCost { block, count, cycles }: &BlockCost| PathBlock {
+    let block = |&BlockCost { block, count, cycles, crowded }: &BlockCost| PathBlock {
         function: function_name(structure, block),
         pc: structure.program.block_pc(block),
         source: block_source(&structure.program, block),
@@ -158,6 +158,7 @@ fn path(structure: &Structure, pooled: &Timings, shares: &Shares<'_>) -> Vec<Pat
         cycles,
         share: shares.of(cycles),
         covered: is_covered(structure, pooled, block),
+        crowded,
         splits: shares.worst.splits.binary_search(&block).is_ok(),
     };
     shares.worst.blocks.iter().map(block).collect()

@@ -30,6 +30,10 @@ use crate::trace::Profile;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3;
 
+/// Each stage of settling solves the kernel again, so a large one shows only the latest stages:
+/// as many as have this many blocks in all.
+const SETTLING_BLOCKS: usize = 25_000;
+
 /// The kernels of a program with their bounds. One that was never launched has none.
 pub type Bounds = Vec<(FunctionId, Option<KernelBound>)>;
 
@@ -87,7 +91,8 @@ impl Report {
                         bound: bound.and_then(|bound| Some(bound.worst?.launch)),
                     }
                 };
-                kernel.settling = earlier.par_iter().map(stage).collect();
+                let stages = (SETTLING_BLOCKS / kernel.coverage.blocks.max(1)).min(earlier.len());
+kernel.settling = earlier[earlier.len() - stages..].par_iter().map(stage).collect();
                 kernel.settling.push(Stage {
                     runs: self.runs,
                     observed_max: kernel.launch.observed_max,

@@ -250,11 +250,15 @@ impl Page<'_> {
     }
 
     fn tables(&mut self, kernel: &KernelReport) -> io::Result<()> {
-        let by_time = kernel.path.iter().sorted_by_key(|block| Reverse(block.cycles)).collect_vec();
+        let by_time = kernel.path.iter().filter(|block| block.cycles.0 > 0).sorted_by_key(|block| Reverse(block.cycles)).collect_vec();
         let row = |block: &&super::PathBlock| {
-            let notes = [(!block.covered, "never ran"), (block.splits, "splits the warp")]
-                .into_iter()
-                .filter_map(|(applies, note)| applies.then_some(note));
+            let notes = [
+                (!block.covered, "never ran"),
+                (block.crowded, "priced for all warps at once"),
+                (block.splits, "splits the warp"),
+            ]
+            .into_iter()
+            .filter_map(|(applies, note)| applies.then_some(note));
             vec![
                 located(block.pc, &block.source),
                 grouped(block.count),
@@ -272,7 +276,8 @@ impl Page<'_> {
             let basis = match own.basis {
                 Basis::Proven => "proven from the code",
                 Basis::Fact => "flow fact",
-                Basis::Observed => "observed, with allowance",
+                Basis::Observed if own.observed == Some(own.max) => "observed",
+Basis::Observed => "observed, with allowance",
             };
             let groups = (own.groups > 1).then(|| format!("for each of {} lane groups", own.groups));
             let notes = [basis.to_owned()]

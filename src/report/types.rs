@@ -150,7 +150,7 @@ pub struct KernelReport {
     pub warps_per_sm: Vec<SmWarps>,
     /// The longest launch of each run.
     pub runs: Vec<RunTime>,
-    /// The bound from the first 1, 2, 4, … traces, and from all.
+    /// The bound from the first 1, 2, 4, … traces, and from all. A large kernel has fewer stages.
     pub settling: Vec<Stage>,
     /// The warps of the longest launch, up to the first 4,096 to end.
     pub timeline: Vec<WarpTime>,
@@ -237,6 +237,8 @@ pub struct PathBlock {
     pub share: f64,
     /// Whether any launch of this kernel reached it. If not, it is priced from its instructions.
     pub covered: bool,
+    /// Whether it is priced above what was seen, for all resident warps running it at once.
+    pub crowded: bool,
     /// Whether the worst path splits the warp at its end.
     pub splits: bool,
 }

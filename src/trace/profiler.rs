@@ -222,7 +222,7 @@ impl<'s> Profiler<'s> {
         let overlapped = launches.len() > 1;
         for mut launch in launches {
             let kernel = &self.structure.program.functions[launch.kernel].name;
-            if !names.is_empty() && !names.contains(kernel) {
+            if !names.is_empty() && !names.contains(kernel) && names.join(" ") != *kernel {
                 return Err(Problem::OtherKernel(names.join(" "), kernel.clone()));
             }
             let shape = self.shape(&launch)?;
@@ -275,7 +275,9 @@ impl<'s> Profiler<'s> {
 
     /// Checks that a run has come to its proper end.
     fn check_ended(&mut self) -> Result<(), Problem> {
-        if self.scheduled && (self.run.simulating || !self.gpu.is_idle()) {
+        // Versions that have this option say when they exit.
+        let announces_exit = self.scheduled || self.options.contains_key("gpgpu_kernel_launch_latency");
+        if (announces_exit && self.run.simulating) || (self.scheduled && !self.gpu.is_idle()) {
             return Err(Problem::Crashed);
         }
         let awaits_time = !self.gpu.is_idle() && (self.run.names.is_some() || self.run.elapsed > Cycles(0));
@@ -304,7 +306,7 @@ impl<'s> Profiler<'s> {
     /// Ends the trace.
     pub fn finish(mut self) -> Result<Profile, TraceError> {
         self.lines = self.lines.saturating_sub(1);
-        let ended = self.check_ended().and_then(|()| match self.profile.issues {
+        let ended = self.check_ended().and(match self.profile.issues {
             0 if self.run.simulating => Err(Problem::Crashed),
             0 => Err(Problem::NoIssues),
             _ => Ok(()),

@@ -43,6 +43,8 @@ fn a_file_cut_off_anywhere_but_between_launches() {
     for length in (second + 11..end - 1).rev().step_by(97).chain(end - 90..end - 1) {
         analyse(&dump, &trace[..length]).refuses(&["run.gpgpusim:"]);
     }
+    let header = "*** GPGPU-Sim Simulator Version 4.2.0 ***\n-gpgpu_kernel_launch_latency 100 # latency\n";
+    analyse(&dump, format!("{header}{}", &trace[..end])).refuses(&["ends before the simulator exits"]);
     let packed = zstd::encode_all(trace.as_bytes(), 1).unwrap();
     analyse(&dump, &packed[..packed.len() - 9]).refuses(&["run.gpgpusim", "cannot be read"]);
 }

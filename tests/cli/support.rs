@@ -121,7 +121,7 @@ pub fn can_test(available: bool, what: &str) -> bool {
     if !available {
         assert!(std::env::var_os("WCET_TEST_ALL").is_none(), "{what} is missing");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        writeln!(std::io::stderr(), "skipped in {test}: {what} is missing").unwrap();
+        std::io::stderr().write_all(format!("skipped in {test}: {what} is missing\n").as_bytes()).unwrap();
     }
     available
 }
