@@ -53,12 +53,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     println!("| Kernel | Observed | Classic | Default | Validation | Crafted | Ratio |\n|---|--:|--:|--:|--:|--:|--:|");
     for (set, rows) in sets {
-        rows.iter().for_each(|(row, _)| println!("{row}"));
         let logs: Vec<f64> = rows.iter().filter_map(|(_, ratio)| ratio.map(f64::ln)).collect();
-        println!(
-            "| **Set {set}, geometric mean without crafted kernels** | | | | | | **{:.2}** |",
-            (logs.iter().sum::<f64>() / logs.len() as f64).exp()
-        );
+        let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+        let mean = if logs.is_empty() { String::new() } else { format!("**{mean:.2}**") };
+        println!("| **Set {set}** | | | | | | {mean} |");
+        rows.iter().for_each(|(row, _)| println!("{row}"));
     }
     Ok(())
 }

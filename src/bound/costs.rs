@@ -7,6 +7,7 @@
 
 use super::code::Code;
 use super::counts::Counts;
+use super::latencies::SCHEDULERS;
 use super::prices::{PIPELINE_REFILL, Price, Prices};
 use super::stalls::unpaid;
 use crate::analysis::IpointId;
@@ -137,6 +138,8 @@ impl Costs<'_> {
         let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
         match by_data || !is_steady {
             true if by_data && share < RARE => time.max(contended),
+            // With a scheduler each, a few more warps hardly get in each other's way.
+            true if self.shape.launches.resident <= SCHEDULERS => time,
             true => time.max(contended.min((time as f64 / share).ceil() as u64)),
             false => time,
         }

@@ -84,7 +84,12 @@ pub fn check_deadlines(report: &Report, deadlines: &[Deadline]) -> Result<Vec<Ch
                 .min()
         };
         let limit = lowest(true).or_else(|| lowest(false))?;
-        let largest = kernel.path.iter().filter(|block| block.cycles.0 > 0).sorted_by_key(|block| Reverse(block.cycles)).take(CAUSES);
+        let largest = kernel
+            .path
+            .iter()
+            .filter(|block| block.cycles.0 > 0)
+            .sorted_by_key(|block| Reverse(block.cycles))
+            .take(CAUSES);
         let causes = largest.map(|block| {
             format!(
                 "the block at PC {}{} takes {} cycles",

@@ -92,7 +92,7 @@ impl Report {
                     }
                 };
                 let stages = (SETTLING_BLOCKS / kernel.coverage.blocks.max(1)).min(earlier.len());
-kernel.settling = earlier[earlier.len() - stages..].par_iter().map(stage).collect();
+                kernel.settling = earlier[earlier.len() - stages..].par_iter().map(stage).collect();
                 kernel.settling.push(Stage {
                     runs: self.runs,
                     observed_max: kernel.launch.observed_max,

@@ -250,7 +250,12 @@ impl Page<'_> {
     }
 
     fn tables(&mut self, kernel: &KernelReport) -> io::Result<()> {
-        let by_time = kernel.path.iter().filter(|block| block.cycles.0 > 0).sorted_by_key(|block| Reverse(block.cycles)).collect_vec();
+        let by_time = kernel
+            .path
+            .iter()
+            .filter(|block| block.cycles.0 > 0)
+            .sorted_by_key(|block| Reverse(block.cycles))
+            .collect_vec();
         let row = |block: &&super::PathBlock| {
             let notes = [
                 (!block.covered, "never ran"),
@@ -277,7 +282,7 @@ impl Page<'_> {
                 Basis::Proven => "proven from the code",
                 Basis::Fact => "flow fact",
                 Basis::Observed if own.observed == Some(own.max) => "observed",
-Basis::Observed => "observed, with allowance",
+                Basis::Observed => "observed, with allowance",
             };
             let groups = (own.groups > 1).then(|| format!("for each of {} lane groups", own.groups));
             let notes = [basis.to_owned()]
