@@ -1,11 +1,12 @@
-//! Dominator and post-dominator trees, by petgraph's implementation of Cooper, Harvey and Kennedy.
+//! Dominator and post-dominator trees, by Lengauer and Tarjan's simple algorithm (TOPLAS 1979).
+//! The iterative one in petgraph takes quadratic time on long ladders of exits or back edges.
 //!
 //! Post-dominators are the dominators of the reversed graph, rooted at the virtual exit. Each tree
 //! is numbered in preorder, so that asking whether one block dominates another is two comparisons.
 
 use crate::cfg::{BlockId, Function, Program};
 use index_vec::{IndexVec, index_vec};
-use petgraph::algo::dominators::simple_fast;
+use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::ops::Range;
 
@@ -72,6 +73,13 @@ impl Dominators {
         self.ipdom(block).map_or(Rejoin::Exit, Rejoin::Block)
     }
 
+    /// Each block after all that it dominates. Blocks of different functions mix.
+    pub(super) fn bottom_up(&self) -> Vec<BlockId> {
+        let mut blocks: Vec<_> = self.forward.subtrees.indices().collect();
+        blocks.sort_unstable_by_key(|&block| std::cmp::Reverse(self.forward.subtrees[block].start));
+        blocks
+    }
+
     /// Whether the function's entry can reach the block.
     pub fn is_reachable(&self, block: BlockId) -> bool {
         !self.forward.subtrees[block].is_empty()
@@ -97,10 +105,10 @@ impl Tree {
     fn add(&mut self, function: &Function, graph: &DiGraph<(), ()>, root: NodeIndex) {
         let block =
             |node: NodeIndex| Some(function.blocks.start + node.index()).filter(|&block| block < function.blocks.end);
-        let dominators = simple_fast(graph, root);
+        let dominators = immediate_dominators(graph, root);
         let mut children = vec![Vec::new(); graph.node_count()];
         for node in graph.node_indices() {
-            if let (Some(own), Some(parent)) = (block(node), dominators.immediate_dominator(node)) {
+            if let (Some(own), Some(parent)) = (block(node), dominators[node.index()]) {
                 self.parents[own] = block(parent);
                 children[parent.index()].push(node);
             }
@@ -122,5 +130,71 @@ impl Tree {
     fn holds(&self, ancestor: BlockId, block: BlockId) -> bool {
         let own = &self.subtrees[block];
         !own.is_empty() && self.subtrees[ancestor].contains(&own.start)
+    }
+}
+
+/// The immediate dominator of each node that `root` reaches, other than itself.
+fn immediate_dominators(graph: &DiGraph<(), ()>, root: NodeIndex) -> Vec<Option<NodeIndex>> {
+    // From here on a node is its number in a depth-first search.
+    let (mut numbers, mut nodes, mut parents) = (vec![None; graph.node_count()], Vec::new(), Vec::new());
+    let mut stack = vec![(root, 0)];
+    while let Some((node, parent)) = stack.pop() {
+        if numbers[node.index()].is_none() {
+            numbers[node.index()] = Some(nodes.len());
+            stack.extend(graph.neighbors(node).map(|next| (next, nodes.len())));
+            nodes.push(node);
+            parents.push(parent);
+        }
+    }
+    let own: Vec<usize> = (0..nodes.len()).collect();
+    let mut forest = Forest { semi: own.clone(), best: own, ancestors: vec![None; nodes.len()], path: Vec::new() };
+    let (mut idoms, mut waiting) = (vec![0; nodes.len()], vec![Vec::new(); nodes.len()]);
+    for node in (1..nodes.len()).rev() {
+        for before in
+            graph.neighbors_directed(nodes[node], Direction::Incoming).filter_map(|before| numbers[before.index()])
+        {
+            let lowest = forest.lowest(before);
+            forest.semi[node] = forest.semi[node].min(forest.semi[lowest]);
+        }
+        waiting[forest.semi[node]].push(node);
+        forest.ancestors[node] = Some(parents[node]);
+        for other in std::mem::take(&mut waiting[parents[node]]) {
+            let lowest = forest.lowest(other);
+            idoms[other] = if forest.semi[lowest] < forest.semi[other] { lowest } else { parents[node] };
+        }
+    }
+    let mut found = vec![None; graph.node_count()];
+    for node in 1..nodes.len() {
+        if idoms[node] != forest.semi[node] {
+            idoms[node] = idoms[idoms[node]];
+        }
+        found[nodes[node].index()] = Some(nodes[idoms[node]]);
+    }
+    found
+}
+
+/// The part of the search tree that has been processed, with compressed paths.
+struct Forest {
+    semi: Vec<usize>,
+    best: Vec<usize>,
+    ancestors: Vec<Option<usize>>,
+    path: Vec<(usize, usize)>,
+}
+
+impl Forest {
+    /// The node with the lowest semi-dominator from `node` up to, and without, its tree's root.
+    fn lowest(&mut self, node: usize) -> usize {
+        let mut at = node;
+        while let Some(above) = self.ancestors[at].filter(|&above| self.ancestors[above].is_some()) {
+            self.path.push((at, above));
+            at = above;
+        }
+        while let Some((at, above)) = self.path.pop() {
+            if self.semi[self.best[above]] < self.semi[self.best[at]] {
+                self.best[at] = self.best[above];
+            }
+            self.ancestors[at] = self.ancestors[above];
+        }
+        self.best[node]
     }
 }

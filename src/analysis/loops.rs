@@ -51,6 +51,11 @@ impl LoopForest {
         dominators: &Dominators,
         predecessors: &Predecessors,
     ) -> Result<Self, CfgError> {
+        let too_deep =
+            || CfgError::TooLarge { file: program.origin.clone(), what: "nested loops", limit: limits::NESTING };
+        if least_depth(dominators, predecessors) > limits::NESTING {
+            return Err(too_deep());
+        }
         let none = index_vec![None; program.blocks.len()];
         let mut forest = Self { all: IndexVec::new(), innermost: index_vec![None; program.blocks.len()], order: none };
         let mut nodes = index_vec![NodeIndex::end(); program.blocks.len()];
@@ -66,11 +71,7 @@ impl LoopForest {
                 }
                 let id = forest.add(program, predecessors, &blocks);
                 if forest.outwards(Some(id)).count() > limits::NESTING {
-                    return Err(CfgError::TooLarge {
-                        file: program.origin.clone(),
-                        what: "nested loops",
-                        limit: limits::NESTING,
-                    });
+                    return Err(too_deep());
                 }
                 stack.extend(components(program, &blocks, Some(forest.all[id].header), &mut nodes));
             }
@@ -144,6 +145,20 @@ impl LoopForest {
     pub fn is_back_edge(&self, from: BlockId, to: BlockId) -> bool {
         self.headed_by(to).is_some_and(|id| self.contains(id, from))
     }
+}
+
+/// A depth that some nest reaches, found in one pass so that a very deep one is refused quickly. A
+/// block on the dominator tree's path from a header to its back edge is in that header's loop.
+fn least_depth(dominators: &Dominators, predecessors: &Predecessors) -> usize {
+    let latch = |header: BlockId| predecessors[header].iter().copied().find(|&from| dominators.dominates(header, from));
+    let mut depths = index_vec![0; predecessors.len()];
+    predecessors.indices().filter_map(latch).for_each(|latch| depths[latch] += 1);
+    for block in dominators.bottom_up() {
+        if let Some(parent) = dominators.idom(block) {
+            depths[parent] += depths[block] - usize::from(latch(block).is_some());
+        }
+    }
+    depths.into_iter().max().unwrap_or(0)
 }
 
 /// The strongly connected components of `blocks` without the edges into `header`, each ascending,

@@ -3,6 +3,7 @@
 //! A [`Report`] holds plain data: PCs, names and numbers, and no IDs. Its JSON form is described
 //! by `docs/report.schema.json`, which is generated from these types.
 
+mod baseline;
 mod functions;
 mod gates;
 mod html;
@@ -15,7 +16,8 @@ mod types;
 mod validation;
 pub(crate) mod words;
 
-pub use gates::{Baseline, Deadline, GateError, check_deadlines};
+pub use baseline::Baseline;
+pub use gates::{Deadline, GateError, check_deadlines};
 pub use html::write_html;
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
 pub use tables::{write_csv, write_junit};

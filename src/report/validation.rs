@@ -1,5 +1,6 @@
 //! Checks further runs against a bound, and finds what made a run exceed it.
 
+use super::gates::CAUSES;
 use super::words::{counted, grouped, loop_name};
 use super::{Bounds, Check, CheckKind, Verdict};
 use crate::analysis::Structure;
@@ -10,8 +11,6 @@ use crate::units::Cycles;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::cmp::Reverse;
-
-const CAUSES: usize = 5;
 
 /// One failed check for each run and kernel that exceeds its bound, and one other check for each
 /// kernel that has no such run.

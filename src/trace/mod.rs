@@ -11,6 +11,7 @@ mod event;
 mod gpu;
 mod journal;
 mod lines;
+mod listing;
 mod marks;
 mod profile;
 mod profiler;

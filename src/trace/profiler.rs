@@ -1,7 +1,8 @@
 //! One trace's batches to a [`Profile`]: launch boundaries, runs, and the checks that nothing is
 //! missing and that the program is the one that ran.
 
-use super::gpu::{Gpu, Launch, Listing, Refusal};
+use super::gpu::{Gpu, Launch, Refusal};
+use super::listing::Listing;
 use super::{Batch, Configuration, Extreme, Issue, Mark, Problem, Profile, RunSummary, Shape, SourceId, TraceError};
 use crate::analysis::Structure;
 use crate::units::{Cycles, Pc, Slot};

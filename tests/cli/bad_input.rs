@@ -137,9 +137,9 @@ fn input_past_a_limit() {
     let long_line = zstd::encode_all(&[trace.as_bytes(), &vec![b'a'; 20 << 20]].concat()[..], 1).unwrap();
     analyse(&dump, long_line).refuses(&["longer than 16 MiB"]);
     let kernel = |body: String| format!(".version 8.1\n.entry k()\n{{\n{body}ret;\n}}");
-    let nest = (0..300)
+    let nest = (0..100_000)
         .map(|level| format!("L{level}: add.s32 %r, %r, 1;\n"))
-        .chain((0..300).rev().map(|level| format!("@%p bra L{level};\n")))
+        .chain((0..100_000).rev().map(|level| format!("@%p bra L{level};\n")))
         .join("");
     analyse(kernel(nest), "").refuses(&["more than 256 nested loops"]);
     analyse(kernel("{".repeat(100_000)), "").refuses(&["more than 256 nested scopes"]);
