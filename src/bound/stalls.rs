@@ -15,6 +15,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+/// How many writes of a register are looked at to see whether a load produces it.
+const WRITERS_TRIED: usize = 8;
+
 /// An instruction that may be the first to touch an outstanding result, and one way to it.
 #[derive(Clone, Copy, Debug)]
 pub struct Waiter {
@@ -23,7 +26,7 @@ pub struct Waiter {
     holder: BlockId,
     /// The stall: as seen if the way was taken, and else the longest that it can be.
     stall: u64,
-    /// Whether a load is outstanding meanwhile, whose own stall shows once this one is met earlier.
+    /// Whether another load may be outstanding too. Its own stall shows once this one is met earlier.
     hides_another: bool,
     way: Way,
 }
@@ -36,6 +39,8 @@ struct Way {
     iterates: bool,
     /// Whether it passes a branch at which the whole warp may go another way.
     optional: bool,
+    /// Whether it passes another load.
+    passes_load: bool,
 }
 
 /// Where a result can stall a warp, and for how long it can outlast the function.
@@ -105,7 +110,7 @@ impl<'a> Tracker<'a> {
             producer,
             producer,
             after + 1,
-            Way { taken: u64::MAX, iterates: false, optional: false },
+            Way { taken: u64::MAX, iterates: false, optional: false, passes_load: false },
         )]);
         let mut seen = FxHashSet::default();
         while let Some((Reverse(elapsed), block, previous, start, way)) = queue.pop() {
@@ -122,8 +127,12 @@ impl<'a> Tracker<'a> {
                     && (quick || inseparable || (block == producer && previous == block) || 2 * shown >= longest);
                 let (stall, taken) = if was_taken { (shown.min(longest), way.taken) } else { (longest, 0) };
                 let holder = if instruction == start { previous } else { block };
+                let is_load = |id: InstructionId| Unit::of(flow, id).is_memory();
+                let others =
+                    flow[instruction].reads.iter().chain(&flow[instruction].writes).filter(|&&other| other != register);
+                let mut producers = others.flat_map(|&other| flow.writers[other].iter().copied().take(WRITERS_TRIED));
                 let hides_another =
-                    (start.index()..instruction.index()).any(|id| Unit::of(flow, id.into()).is_memory());
+                    way.passes_load || Span { start, end: instruction }.iter().any(is_load) || producers.any(is_load);
                 found.all.push(Waiter { block, holder, stall, hides_another, way: Way { taken, ..way } });
                 continue;
             }
@@ -141,6 +150,9 @@ impl<'a> Tracker<'a> {
                         && structure.loops.innermost(block) == structure.loops.innermost(next)
                 }
             };
+            let passes_load = way.passes_load
+                || (!quick
+                    && Span { start, end: own.instructions.end }.iter().any(|id| Unit::of(flow, id).is_memory()));
             let optional =
                 way.optional || (own.successors.len() + usize::from(own.exits) > 1 && !code.divergent.contains(&block));
             for next in code
@@ -150,7 +162,12 @@ impl<'a> Tracker<'a> {
                 .filter(|&next| elapsed < cycles && code.possible[next])
             {
                 let taken = way.taken.min(self.taken.get(&(block, next)).copied().unwrap_or(0));
-                let way = Way { taken, iterates: way.iterates || structure.loops.is_back_edge(block, next), optional };
+                let way = Way {
+                    taken,
+                    iterates: way.iterates || structure.loops.is_back_edge(block, next),
+                    optional,
+                    passes_load,
+                };
                 if seen.insert((next, taken > 0)) {
                     queue.push((Reverse(elapsed), next, block, structure.program.blocks[next].instructions.start, way));
                 }

@@ -20,9 +20,7 @@ use wcet::udraw::SeenCalls;
 pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     // All that can fail quickly comes before the long work.
     if arguments.facts.is_some() && arguments.method == Method::Classic {
-        return Err(Failure::Usage(
-            "the classic method takes no flow facts\n  help: leave out --facts or --method classic".into(),
-        ));
+        tracing::warn!("flow facts do not change a classic bound, which rests on the observed edges alone");
     }
     if let Some(jobs) = arguments.jobs {
         rayon::ThreadPoolBuilder::new()

@@ -150,6 +150,6 @@ fn input_past_a_limit() {
 fn bad_usage_exits_2() {
     wcet!("analyse").exits(2);
     wcet!("analyse", "--method", "other", "runs").exits(2);
-    wcet!("analyse", "--method", "classic", "--facts", "facts.toml", "runs").exits(2);
+
     wcet!("graph").exits(2);
 }

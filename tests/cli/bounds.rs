@@ -151,6 +151,8 @@ fn validation_names_the_run_and_what_broke_the_bound() {
     validate("split", &[]).exits(0).says(&["ok Validation", "2,541"]);
     validate("split", &["--method", "classic"]).exits(4).says(&["FAILED", "crafted.gpgpusim", "edge 0xf8 -> 0x80"]);
     validate("retry", &[]).exits(3);
+    let classic = validate("retry", &["--method", "classic", "--facts", "data/apps/retry/facts.toml"]).exits(4);
+    assert!(classic.stderr.contains("do not change a classic bound"));
     let scratch = Scratch::new();
     let facts = scratch.write("facts.toml", loop_fact("retry", "pc = 0xb0", 3));
     validate("retry", &["--facts", facts.to_str().unwrap()]).exits(4).says(&[

@@ -14,13 +14,14 @@ import { Rows } from "./rows.js";
  *   cell: (entry: Entry) => Node | string}} Column
  */
 
-const BASES = { proven: "proven from the code", fact: "from a flow fact", observed: "observed, with allowance" };
+const BASES = { proven: "proven from the code", fact: "from a flow fact", observed: "observed" };
 const NATURAL = new Intl.Collator("en", { numeric: true });
 
 /** @param {Model} model @param {Block} block @returns {Entry} */
 function blockEntry(model, block) {
   const { path, line } = block;
   const notes = [
+    path?.crowded && "priced for all warps at once",
     path?.splits && "splits the warp",
     !block.ran && (block.reachable ? "never ran" : "unreachable"),
     !path && model.kernel.status === "bounded" && "off the worst path",
@@ -35,6 +36,7 @@ function loopEntry(loop) {
   const notes = limit
     ? [
         `limit ${whole(limit.max)}, ${BASES[limit.basis]}`,
+        limit.basis === "observed" && limit.max !== limit.observed && "with allowance",
         limit.observed !== null && `${whole(limit.observed)} seen`,
         limit.groups > 1 && `for each of ${limit.groups} lane groups`,
         limit.total !== null && `at most ${whole(limit.total)} in all`,
