@@ -7,13 +7,11 @@
 
 use super::code::Code;
 use super::counts::Counts;
-use super::latencies::SCHEDULERS;
 use super::prices::{PIPELINE_REFILL, Price, Prices};
 use super::stalls::unpaid;
 use crate::analysis::IpointId;
 use crate::cfg::BlockId;
 use crate::trace::{IpointTimes, Ranks, Timings};
-
 use smallvec::{SmallVec, smallvec};
 
 /// A block is rare if a smaller share than this of the warps, or of its loop's iterations, ran it.
@@ -74,7 +72,6 @@ pub struct Costs<'a> {
     pub shape: &'a Timings,
     pub pooled: &'a Timings,
     pub prices: &'a Prices,
-
     pub waits: Waits,
 }
 
@@ -138,8 +135,6 @@ impl Costs<'_> {
         let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
         match by_data || !is_steady {
             true if by_data && share < RARE => time.max(contended),
-            // With a scheduler each, a few more warps hardly get in each other's way.
-            true if self.shape.launches.resident <= SCHEDULERS => time,
             true => time.max(contended.min((time as f64 / share).ceil() as u64)),
             false => time,
         }

@@ -13,7 +13,7 @@ const CROSSBAR: u64 = 16;
 /// Cycles that a miss in the L2 cache spends in DRAM timing, beyond the configured latency.
 const DRAM_TIMING: u64 = 48;
 /// Warp schedulers in an SM, where no configuration says.
-pub const SCHEDULERS: u64 = 4;
+const SCHEDULERS: u64 = 4;
 
 /// The hardware that executes an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
