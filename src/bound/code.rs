@@ -185,6 +185,12 @@ impl<'a> Code<'a> {
         loops.all[id].parent.is_some() || own.is_some_and(|routine| routine.callers.iter().any(repeats))
     }
 
+    /// Whether barriers may come between a warp's executions of a block.
+    pub fn is_in_phases(&self, block: BlockId) -> bool {
+        (self.has_barrier && self.is_in_callee(block))
+            || self.structure.loops.around(block).any(|id| self.synchronised.contains(&id))
+    }
+
     /// Whether a block is in a device function, and not in the kernel itself.
     pub fn is_in_callee(&self, block: BlockId) -> bool {
         self.routines.last().is_some_and(|kernel| kernel.flow.function != self.structure.program.blocks[block].function)

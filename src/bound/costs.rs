@@ -107,12 +107,8 @@ impl Costs<'_> {
         let Some(times) = self.times(ipoint).filter(|times| !times.ranks.is_empty()) else {
             return smallvec![(price.whole, 1)];
         };
-        let structure = self.code.structure;
-        let block = structure.ipg.ipoints[ipoint].block;
-        let in_callee = self.code.is_in_callee(block);
-        let in_phases = count > 1
-            && ((in_callee && self.code.has_barrier)
-                || structure.loops.around(block).any(|id| self.code.synchronised.contains(&id)));
+        let block = self.code.structure.ipg.ipoints[ipoint].block;
+        let in_phases = count > 1 && self.code.is_in_phases(block);
         let waits_count = in_phases && self.waits == Waits::AsSeen;
         let ranks =
             if waits_count || times.ranks_without_waits.is_empty() { &times.ranks } else { &times.ranks_without_waits };

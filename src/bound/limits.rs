@@ -99,9 +99,7 @@ fn limit(
     let loops = &code.structure.loops;
     // At a barrier a warp waits for whichever warp is slowest this time, so their totals add up,
     // unless the loop's own barriers keep them in step.
-    let in_phases = (code.is_in_callee(loops.all[id].header) && code.has_barrier)
-        || loops.outwards(Some(id)).any(|outer| code.synchronised.contains(&outer));
-    let across_barriers = in_phases && !code.synchronised.contains(&id);
+    let across_barriers = code.is_in_phases(loops.all[id].header) && !code.synchronised.contains(&id);
     // Where data alone ends a loop, lanes with the same totals can take turns at being the slowest.
     let in_step = code.counted.contains(&id) || !code.is_repeated(id);
     let may_share =

@@ -1,6 +1,6 @@
 //! The whole model, as it was built, in the formats of other solvers.
 
-use super::{ArcId, Model};
+use super::{ArcId, Model, like_terms_added};
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
 use std::io::{self, Write};
@@ -15,13 +15,11 @@ struct Line {
 
 impl Model {
     fn lines(&self) -> impl Iterator<Item = Line> {
-        let line = |name, terms: &[(ArcId, i64)], is_equality, constant| {
-            let added = terms
-                .iter()
-                .copied()
-                .sorted()
-                .coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) });
-            Line { name, terms: added.collect(), is_equality, constant }
+        let line = |name, terms: &[(ArcId, i64)], is_equality, constant| Line {
+            name,
+            terms: like_terms_added(terms.iter().copied()).collect(),
+            is_equality,
+            constant,
         };
         let balances = self
             .balances()

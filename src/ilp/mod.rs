@@ -14,6 +14,7 @@ pub use solve::Solution;
 
 use crate::units::id;
 use index_vec::IndexVec;
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 id! {
@@ -78,6 +79,11 @@ pub struct Model {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the bound exceeds 2^64 cycles")]
 pub struct Overflow;
+
+/// The same sum in order of variable, with each variable once.
+fn like_terms_added<V: Ord + Copy>(terms: impl Iterator<Item = (V, i64)>) -> impl Iterator<Item = (V, i64)> {
+    terms.sorted_unstable().coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) })
+}
 
 impl Model {
     /// Adds a node.

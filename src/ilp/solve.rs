@@ -8,7 +8,7 @@
 
 use super::classes::{ClassId, equal_flows};
 use super::piece::{Column, Constraint, Piece};
-use super::{ArcId, Model, Overflow, Routine};
+use super::{ArcId, Model, Overflow, Routine, like_terms_added};
 use crate::units::Cycles;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -286,10 +286,7 @@ impl Shrunk {
 impl Relation {
     /// The relation in a normal form, so that equal ones compare equal.
     fn new(terms: impl Iterator<Item = (ClassId, i64)>, is_equality: bool) -> Self {
-        let mut terms: SmallVec<[_; 4]> = terms.collect();
-        terms.sort_unstable();
-        let added = terms.into_iter().coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) });
-        let mut terms: SmallVec<[_; 4]> = added.filter(|&(_, weight)| weight != 0).collect();
+        let mut terms: SmallVec<[_; 4]> = like_terms_added(terms).filter(|&(_, weight)| weight != 0).collect();
         if is_equality && terms.first().is_some_and(|&(_, weight)| weight < 0) {
             terms.iter_mut().for_each(|(_, weight)| *weight = -*weight);
         }
