@@ -2,7 +2,7 @@
 //! as often as one warp took it.
 
 use super::launch::Outside;
-use super::{BlockCost, Bound, Evidence, KernelBound, WarpModel};
+use super::{BlockCost, Bound, Evidence, KernelBound, Obstacle, WarpModel};
 use crate::analysis::{Edge, EdgeKind, IpointId, Structure};
 use crate::cfg::FunctionId;
 use crate::ilp::{ArcId, Model, Overflow, Routine};
@@ -16,12 +16,14 @@ pub fn bound(evidence: Evidence<'_>, kernel: FunctionId, result: &mut KernelBoun
     if !result.obstacles.is_empty() {
         return;
     }
-    let Ok((warp, model)) = warp_bound(evidence.structure, kernel, &result.pooled) else { return result.overflow() };
+    let Ok((warp, model)) = warp_bound(evidence.structure, kernel, &result.pooled) else {
+        return result.withdraw(Obstacle::Overflow);
+    };
     result.warp = Some(model);
     for (shape, timings) in evidence.profile.shapes_of(kernel) {
         match Outside::observed(&timings.launches).around(Bound { shape, ..warp.clone() }) {
             Ok(bound) => drop(result.add(bound)),
-            Err(Overflow) => return result.overflow(),
+            Err(Overflow) => return result.withdraw(Obstacle::Overflow),
         }
     }
 }

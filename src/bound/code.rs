@@ -121,7 +121,7 @@ impl<'a> Code<'a> {
             let traps = program.code(block).iter().any(|instruction| &*instruction.text == "trap;");
             let never_iterates =
                 loops.headed_by(block).and_then(|id| evidence.facts.loops.get(&id)).is_some_and(|fact| fact.max == 0);
-            (traps || never_iterates || evidence.facts.never.contains(&block))
+            (traps || never_iterates || evidence.facts.never.contains_key(&block))
                 && !pooled.ipoints.contains_key(&ipg.of_block[block].start)
         };
         let blocks = program.functions[function].blocks;

@@ -2,9 +2,9 @@
 
 use crate::analysis::{LoopId, Structure};
 use crate::cfg::{BlockId, FunctionId, Instruction};
-use crate::trace::Profile;
+use crate::trace::{Profile, Timings};
 use crate::units::Pc;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use toml::Spanned;
@@ -48,6 +48,13 @@ pub enum FactError {
     },
 }
 
+impl FactError {
+    /// The cause, without the next step.
+    pub fn summary(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().into()
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -74,6 +81,7 @@ enum Place<'a> {
 /// A limit on the executions of a loop's header by one thread, for each entry.
 #[derive(Clone, Debug)]
 pub struct LoopFact {
+    /// The limit.
     pub max: u64,
     /// The fact and its place, for messages.
     pub name: String,
@@ -82,9 +90,10 @@ pub struct LoopFact {
 /// Flow facts, matched to a program.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    pub(super) loops: FxHashMap<LoopId, LoopFact>,
-    /// The blocks that do not run.
-    pub never: FxHashSet<BlockId>,
+    /// The lowest limit given for each loop.
+    pub loops: FxHashMap<LoopId, LoopFact>,
+    /// The blocks that do not run, each with its fact and that fact's place.
+    pub never: FxHashMap<BlockId, String>,
 }
 
 impl Facts {
@@ -119,10 +128,32 @@ impl Facts {
                     .loops()?
                     .into_iter()
                     .for_each(|(id, extra)| facts.limit(id, max.saturating_add(extra), &name)),
-                None => facts.never.extend(matcher.unseen_blocks(profile)?),
+                None => {
+                    facts.never.extend(matcher.unseen_blocks(profile)?.into_iter().map(|block| (block, name.clone())))
+                }
             }
         }
         Ok(facts)
+    }
+
+    /// Whether `text` states any fact, even in a form that is not yet complete.
+    pub fn are_in(text: &str) -> bool {
+        let tables = text.lines().filter_map(|line| Some(line.trim().strip_prefix("[[")?.split_once("]]")?.0.trim()));
+        tables.into_iter().any(|name| ["loop", "never"].contains(&name))
+            || toml::from_str::<File>(text).is_ok_and(|file| !file.loops.is_empty() || !file.never.is_empty())
+    }
+
+    /// Checks that no run of `profile` reaches a block that is said never to run.
+    pub(super) fn check_never(
+        &self,
+        structure: &Structure,
+        profile: &Profile,
+        launches: &Timings,
+    ) -> Result<(), FactError> {
+        let mut blocks = self.never.iter().sorted();
+        blocks.try_for_each(|(&block, name)| {
+            contradiction(structure, profile, [launches], block, name).map_or(Ok(()), Err)
+        })
     }
 
     fn limit(&mut self, id: LoopId, max: u64, name: &str) {
@@ -252,32 +283,40 @@ impl<'a> Matcher<'a> {
     /// The blocks meant. A line such as `if (rare) slow();` also has instructions in blocks that
     /// do run, so a line means the blocks that no run reached and that mostly come from it.
     fn unseen_blocks(&self, profile: &Profile) -> Result<Vec<BlockId>, FactError> {
-        let Structure { program, ipg, .. } = self.structure;
+        let program = &self.structure.program;
         let meant = |&block: &BlockId| {
             let here = program.code(block).iter().filter(|instruction| self.is_here(instruction, true)).count();
             let located = program.code(block).iter().filter(|instruction| instruction.source.is_some()).count();
             here > 0 && (matches!(self.place, Place::Pc(_)) || 2 * here > located)
         };
-        let is_seen = |block: BlockId| {
-            profile.shapes.values().any(|timings| timings.ipoints.contains_key(&ipg.of_block[block].start))
-        };
-        let (seen, unseen): (Vec<_>, Vec<_>) = self.blocks().filter(meant).partition(|&block| is_seen(block));
-        match seen.first() {
+        let contradiction = |block| contradiction(self.structure, profile, profile.shapes.values(), block, self.name);
+        let (seen, unseen): (Vec<_>, Vec<_>) = self
+            .blocks()
+            .filter(meant)
+            .partition_map(|block| contradiction(block).map_or(Either::Right(block), Either::Left));
+        match seen.into_iter().next() {
             _ if !unseen.is_empty() => Ok(unseen),
+            Some(contradiction) => Err(contradiction),
             None => Err(self.no_match("the function has no block there".into())),
-            Some(&block) => {
-                let edges = profile.shapes.values().flat_map(|timings| &timings.edges);
-                let source = edges
-                    .filter(|(edge, _)| edge.from == ipg.of_block[block].start)
-                    .map(|(_, times)| times.wcec.origin.source)
-                    .min();
-                let run = source.map_or("", |source| profile.name(source)).into();
-                Err(FactError::Contradicted {
-                    fact: self.name.into(),
-                    run,
-                    seen: format!("it runs the block at PC {}", program.block_pc(block)),
-                })
-            }
         }
     }
+}
+
+/// The error for a `fact` that says that a block never runs, if one of `launches` ran it.
+fn contradiction<'a>(
+    structure: &Structure,
+    profile: &Profile,
+    launches: impl IntoIterator<Item = &'a Timings>,
+    block: BlockId,
+    fact: &str,
+) -> Option<FactError> {
+    let ipoint = structure.ipg.of_block[block].start;
+    let edges =
+        launches.into_iter().filter(|timings| timings.ipoints.contains_key(&ipoint)).flat_map(|timings| &timings.edges);
+    let source = edges.filter(|(edge, _)| edge.from == ipoint).map(|(_, times)| times.wcec.origin.source).min()?;
+    Some(FactError::Contradicted {
+        fact: fact.into(),
+        run: profile.name(source).into(),
+        seen: format!("it runs the block at PC {}", structure.program.block_pc(block)),
+    })
 }

@@ -10,7 +10,7 @@ use super::launch::Outside;
 use super::limits::{check_facts, limits};
 use super::prices::Prices;
 use super::stalls::Tracker;
-use super::{BlockCost, Bound, Detail, Evidence, FactError, KernelBound, Limit, Parts, WarpModel};
+use super::{BlockCost, Bound, Detail, Evidence, FactError, KernelBound, Limit, Obstacle, Parts, WarpModel};
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
 use crate::ilp::{ArcId, Overflow, Solution};
@@ -35,7 +35,7 @@ pub fn bound(
     tracing::debug!("{latencies:?}");
     let kernel = Kernel { evidence, code: &code, pooled: &pooled, latencies: &latencies, allowance, function: kernel };
     if result.obstacles.is_empty() && kernel.bound_shapes(detail, result).is_err() {
-        result.overflow();
+        result.withdraw(Obstacle::Overflow);
     }
     result.pooled = pooled;
     Ok(())

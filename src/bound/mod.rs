@@ -19,7 +19,7 @@ mod result;
 mod stalls;
 
 pub use allowance::{Allowance, HORIZON, TRUSTED_RUNS};
-pub use facts::{FactError, Facts};
+pub use facts::{FactError, Facts, LoopFact};
 pub(crate) use latencies::blocks_warp;
 pub use limits::{Basis, Limit};
 pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
@@ -91,6 +91,12 @@ pub fn bound_kernel(
         Method::Classic => classic::bound(evidence, kernel, &mut result),
     }
     Ok(Some(result))
+}
+
+/// Checks the facts against a kernel's launches in runs that they were not matched with.
+pub fn check_facts(evidence: Evidence<'_>, kernel: FunctionId, launches: &Timings) -> Result<(), FactError> {
+    evidence.facts.check_never(evidence.structure, evidence.profile, launches)?;
+    limits::check_facts(evidence, &code::Code::new(evidence, kernel, launches), launches)
 }
 
 /// What the traces leave too unclear for a launch to be bounded.

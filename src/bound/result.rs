@@ -25,6 +25,8 @@ pub enum Obstacle {
     EndUnseen,
     /// The traces do not show where one launch ends and the next begins.
     AmbiguousLaunches,
+    /// A check is asked for while runs are pending.
+    PendingRuns,
     /// The bound does not fit in 64 bits.
     Overflow,
 }
@@ -102,6 +104,8 @@ pub struct ShapeBound {
     pub warp: Cycles,
     /// The bound of a launch.
     pub launch: Cycles,
+    /// The bound of the time from a launch's first issue to its last.
+    pub issuing: Cycles,
 }
 
 /// All that is known of one launched kernel.
@@ -124,7 +128,8 @@ pub struct KernelBound {
 impl KernelBound {
     /// Records one shape's bound, and says whether it is the worst so far.
     pub(super) fn add(&mut self, bound: Bound) -> bool {
-        self.shapes.push(ShapeBound { shape: bound.shape, warp: bound.warp, launch: bound.launch });
+        let issuing = bound.launch.since(bound.parts.head).since(bound.parts.tail);
+        self.shapes.push(ShapeBound { shape: bound.shape, warp: bound.warp, launch: bound.launch, issuing });
         let is_worst = self.worst.as_ref().is_none_or(|worst| bound.launch > worst.launch);
         if is_worst {
             self.worst = Some(bound);
@@ -132,8 +137,9 @@ impl KernelBound {
         is_worst
     }
 
-    /// Gives up on the kernel, because a figure does not fit.
-    pub(super) fn overflow(&mut self) {
-        (self.obstacles, self.shapes, self.worst, self.warp) = (vec![Obstacle::Overflow], Vec::new(), None, None);
+    /// Takes the bound back.
+    pub fn withdraw(&mut self, obstacle: Obstacle) {
+        self.obstacles.push(obstacle);
+        (self.shapes, self.worst, self.warp) = (Vec::new(), None, None);
     }
 }

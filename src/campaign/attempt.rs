@@ -2,6 +2,7 @@
 
 use super::diagnosis::{BANNER, Symptoms};
 use super::error::{Blame, RunFailure};
+use super::ingredients::Hasher;
 use super::layout::Layout;
 use super::names::LOGS;
 use super::process::{Ending, Process};
@@ -96,6 +97,7 @@ impl<'a> Bench<'a> {
     fn run(&self, job: &Job, words: &[OsString], workspace: &Workspace, target: &Path) -> Result<(), RunFailure> {
         let (home, folder) = (&self.layout.home, workspace.image(&self.layout.home));
         let settings = settings::hash(&folder);
+        let mut ingredients = Hasher::new(home).ingredients(&job.recipe, job.number);
         let mut capture = Capture::new().map_err(RunFailure::no_temporary_space)?;
         let logs = job.logs.as_deref().map(Path::new);
         let log_files = logs.map(|logs| open_logs(logs).map_err(RunFailure::unwritable(logs))).transpose()?;
@@ -127,7 +129,11 @@ impl<'a> Bench<'a> {
             let (program, structure) = choose_program(ptx, capture.dump.into_file(), job)?;
             let simulator = process.stdout.after(BANNER).and_then(|rest| Some(rest.split_whitespace().next()?.into()));
             let Label { command, input } = job.recipe.label();
-            let header = Header { seed: job.number.0, command, input, simulator, settings, program };
+            // A file that changed meanwhile is an output of the run, unless it is its program or input.
+            let (mut now, own) = (Hasher::new(home), [words.first(), job.recipe.input.as_ref()]);
+            ingredients.retain(|file| own.contains(&Some(&file.path)) || now.is_unchanged(file));
+            let ingredients = Some(ingredients);
+            let header = Header { seed: job.number.0, command, input, simulator, settings, ingredients, program };
             let write = |file: File| capture.recording.store(&header, &file).and_then(|()| file.sync_all());
             File::create(target).and_then(write).map_err(RunFailure::unwritable(target))?;
             check(&structure, target).map_err(bad_trace)

@@ -6,7 +6,8 @@
 use super::error::{CampaignError, RunFailure};
 use super::names::{LOCK, Part, RunNumber};
 use super::recipe::Label;
-use crate::trace::stored::{Agreement, NOTE_HEADING, StoredRun};
+use crate::trace::stored::{Agreement, Header, Ingredient, NOTE_HEADING, StoredRun};
+use itertools::Itertools;
 use rustix::fs::{FlockOperation, flock};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -28,9 +29,22 @@ pub struct Folder {
 #[derive(Default)]
 struct Known {
     agreement: Agreement,
-    stored: BTreeMap<RunNumber, Label>,
+    stored: BTreeMap<RunNumber, Provenance>,
     /// The runs that have failed here, and are not to be taken up again.
     tried: Vec<RunNumber>,
+}
+
+/// What a stored run was made from.
+#[derive(Clone)]
+pub struct Provenance {
+    pub label: Label,
+    pub ingredients: Option<Vec<Ingredient>>,
+}
+
+impl Provenance {
+    fn of(header: &Header) -> Self {
+        Self { label: Label::of(header), ingredients: header.ingredients.clone() }
+    }
 }
 
 /// A locked file.
@@ -125,7 +139,7 @@ impl Folder {
                 let name = path.display().to_string();
                 let file = File::open(&path).map_err(CampaignError::read(&path))?;
                 let run = StoredRun::open(file, &name).map_err(|error| CampaignError::Trace(error.into()))?;
-                known.stored.insert(number, Label::of(&run.header));
+                known.stored.insert(number, Provenance::of(&run.header));
                 known.agreement.admit(&name, run).map_err(CampaignError::Trace)?;
             }
         }
@@ -133,16 +147,16 @@ impl Folder {
     }
 
     /// What made each stored run that this process knows of.
-    pub fn stored(&self) -> Vec<Label> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner).stored.values().cloned().collect()
+    pub fn stored(&self) -> BTreeMap<RunNumber, Provenance> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).stored.clone()
     }
 
-    /// The notes that no living process has, by number: each one's kind, path and label.
-    pub fn abandoned(&self) -> Result<Vec<(Part, PathBuf, Label)>, CampaignError> {
+    /// The notes that no living process has, in order: each one's number, kind, path and label.
+    pub fn abandoned(&self) -> Result<Vec<(RunNumber, Part, PathBuf, Label)>, CampaignError> {
         let _locks = self.lock()?;
         let notes = list(&self.path)?.into_iter().filter(|(number, part, _)| self.is_open_note(*number, *part));
         let label = |path: &Path| serde_json::from_str(Lock::note(path).ok()??.text().lines().nth(1)?).ok();
-        Ok(notes.filter_map(|(_, part, path)| label(&path).map(|label| (part, path, label))).collect())
+        Ok(notes.filter_map(|(number, part, path)| label(&path).map(|label| (number, part, path, label))).collect())
     }
 
     fn is_open_note(&self, number: RunNumber, part: Part) -> bool {
@@ -150,11 +164,13 @@ impl Folder {
     }
 
     /// Takes up the first failed or interrupted run with this label, or else the next number.
-    pub fn claim(&self, label: &Label) -> Result<Claim, CampaignError> {
+    /// Neither lies below `first`.
+    pub fn claim(&self, label: &Label, first: Option<RunNumber>) -> Result<Claim, CampaignError> {
         let (known, _lock) = self.lock()?;
         let (parts, text) = (list(&self.path)?, note_text(label));
         let length = text.len() as u64;
-        for (number, part, path) in parts.iter().filter(|(number, ..)| !known.tried.contains(number)) {
+        let is_ours = |number: &RunNumber| Some(*number) >= first && !known.tried.contains(number);
+        for (number, part, path) in parts.iter().filter(|(number, ..)| is_ours(number)) {
             let note = self.is_open_note(*number, *part).then(|| Lock::note(path).ok().flatten()).flatten();
             let Some((found, note)) = note.map(|note| (note.text(), note)) else { continue };
             // A process that was killed just as it claimed the run leaves an empty note.
@@ -168,7 +184,11 @@ impl Folder {
             }
         }
         let taken = parts.iter().filter(|(_, part, _)| !matches!(part, Part::Logs | Part::Attempt));
-        let next = taken.map(|(number, ..)| number.0).max().unwrap_or(0).checked_add(1);
+        let taken = taken.map(|(number, ..)| number.0).collect_vec();
+        let next = match first {
+            Some(first) => (first.0..=u64::MAX).find(|number| taken.binary_search(number).is_err()),
+            None => taken.last().unwrap_or(&0).checked_add(1),
+        };
         let exhausted = || CampaignError::write(&self.path)(io::Error::other("the run numbers are used up"));
         let number = RunNumber(next.ok_or_else(exhausted)?);
         let path = Part::Pending.path(&self.path, number);
@@ -194,12 +214,12 @@ impl Folder {
         let name = path.display().to_string();
         let file = File::open(run).map_err(CampaignError::read(run))?;
         let stored = StoredRun::open(file, &name).map_err(|error| CampaignError::Trace(error.into()))?;
-        let (label, mut agreement) = (Label::of(&stored.header), known.agreement.clone());
+        let (provenance, mut agreement) = (Provenance::of(&stored.header), known.agreement.clone());
         agreement.admit(&name, stored)?;
         let moved = TempPath::try_from_path(run).and_then(|run| Ok(run.persist_noclobber(&path)?));
         moved.map_err(CampaignError::write(&path))?;
         known.agreement = agreement;
-        known.stored.insert(claim.number, label);
+        known.stored.insert(claim.number, provenance);
         fs::remove_file(&claim.path).map_err(CampaignError::write(&claim.path))
     }
 
@@ -224,7 +244,7 @@ impl Folder {
     pub fn release(&self, claim: Claim) {
         let _locks = self.lock();
         if !claim.is_repeat {
-            // A note that stays only causes a warning.
+            // A note that stays is taken up by the next recording.
             let _ = fs::remove_file(&claim.path);
         }
     }

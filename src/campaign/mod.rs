@@ -9,6 +9,7 @@ mod clean;
 mod diagnosis;
 mod error;
 mod folder;
+mod ingredients;
 mod launcher;
 mod layout;
 mod names;
@@ -21,6 +22,7 @@ mod workspace;
 pub use clean::{Cleaned, clean};
 pub(crate) use diagnosis::BANNER;
 pub use error::{CampaignError, RunFailure};
+pub use ingredients::files_named_by;
 pub use launcher::{Launcher, serve};
 pub use names::RunNumber;
 pub(crate) use process::{Ending, Process};
@@ -42,8 +44,11 @@ pub struct Campaign {
     pub inputs: Vec<PathBuf>,
     /// How many runs to make. Failed and interrupted runs of the same command are the first.
     pub runs: usize,
-    /// Whether the stored runs of the same command count towards `runs`.
+    /// Whether the stored runs of the same command and files count towards `runs`.
     pub resume: bool,
+    /// Runs take the free numbers from here on, and those below count for nothing. Without it,
+    /// numbers continue from the highest in the folder.
+    pub first_seed: Option<RunNumber>,
     /// The folder of stored runs.
     pub out: PathBuf,
     /// The program, for runs that leave no PTX.

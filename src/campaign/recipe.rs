@@ -4,8 +4,9 @@ use super::RunNumber;
 use crate::trace::stored::Header;
 use regex::bytes::{Captures, Regex};
 use serde::{Deserialize, Serialize};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 use std::sync::LazyLock;
 
 /// In a command, this stands for the run's seed.
@@ -31,6 +32,13 @@ impl Label {
     pub fn of(header: &Header) -> Self {
         Self { command: header.command.clone(), input: header.input.clone() }
     }
+}
+
+/// Each path that a word of a command may name. One may also be an option's value, or stand in a
+/// line for a shell.
+pub fn named_paths(word: &OsStr) -> impl Iterator<Item = &Path> {
+    let pieces = word.as_bytes().split(|byte| b" \t\n=,;<>|&'\"".contains(byte));
+    pieces.chain([word.as_bytes()]).filter(|piece| !piece.is_empty()).map(|piece| Path::new(OsStr::from_bytes(piece)))
 }
 
 impl Recipe {

@@ -3,12 +3,14 @@
 use super::attempt::{Bench, Job};
 use super::error::{Blame, CampaignError, RunFailure};
 use super::folder::{Claim, Folder};
+use super::ingredients::Hasher;
 use super::launcher::RUN;
 use super::layout::Layout;
 use super::names::Part;
-use super::recipe::Recipe;
+use super::recipe::{Label, Recipe};
 use super::{Campaign, RunNumber, settings};
 use itertools::Itertools;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -56,7 +58,7 @@ impl Campaign {
         let home = real(Path::new("."))?;
         let shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
         let folder = Folder::open(&self.out, settings::hash(&home))?;
-        let counts = self.counts(&folder)?;
+        let counts = self.counts(&folder, &home)?;
         let layout = Layout::new(&home, shared.clone());
         warn_of_exposed_files(&layout);
         let planned = counts.iter().map(|(_, count)| count).sum();
@@ -78,26 +80,52 @@ impl Campaign {
     }
 
     /// How many runs each input gets.
-    fn counts(&self, folder: &Folder) -> Result<Vec<(Recipe, usize)>, CampaignError> {
+    fn counts(&self, folder: &Folder, home: &Path) -> Result<Vec<(Recipe, usize)>, CampaignError> {
         let mut inputs = self.inputs.iter().map(|input| Some(input.into())).collect_vec();
         inputs.resize(inputs.len().max(1), None);
         let (each, extra) = (self.runs / inputs.len(), self.runs % inputs.len());
-        let (stored, mut notes) = (folder.stored().into_iter().counts(), folder.abandoned()?);
+        let stored = if self.resume { self.current_runs(folder, home) } else { HashMap::new() };
+        let mut notes = folder.abandoned()?;
         let count = |(index, input)| {
             let recipe = Recipe { command: self.command.clone(), input };
             let (label, wanted) = (recipe.label(), each + usize::from(index < extra));
-            let unfinished = notes.extract_if(.., |(.., own)| *own == label).count();
+            let unfinished =
+                notes.extract_if(.., |(number, .., own)| Some(*number) >= self.first_seed && *own == label).count();
             let done = stored.get(&label).copied().unwrap_or(0);
             (recipe, if self.resume { wanted.saturating_sub(done).max(unfinished) } else { wanted })
         };
         let counts = inputs.into_iter().enumerate().map(count).collect();
-        for (_, path, _) in notes.iter().filter(|(part, ..)| *part == Part::Failed) {
+        for (.., path, _) in notes.iter().filter(|(_, part, ..)| *part == Part::Failed) {
             tracing::warn!(
-                "{}: this failed run of another command or input will prevent a bound\n  help: repeat that command with --resume, or delete the file to leave the run out",
+                "{}: this failed run of another command, input or seed will prevent a bound\n  help: repeat that command with --resume, or delete the file to leave the run out",
                 path.display()
             );
         }
         Ok(counts)
+    }
+
+    /// How many stored runs of each input this command would make in just the same way now.
+    fn current_runs(&self, folder: &Folder, home: &Path) -> HashMap<Label, usize> {
+        let command = Recipe { command: self.command.clone(), input: None }.label().command;
+        let (mut hasher, mut current, mut stale) = (Hasher::new(home), Vec::new(), Vec::new());
+        for (number, run) in folder.stored() {
+            if Some(number) < self.first_seed || run.label.command != command {
+                continue;
+            }
+            let changed = run.ingredients.map(|files| files.into_iter().find(|file| !hasher.is_unchanged(file)));
+            match changed {
+                Some(None) => current.push(run.label),
+                Some(Some(file)) => stale.push(format!("{} has changed since", file.path.display())),
+                None => stale.push("stored format 1 does not say whether the files have changed since".into()),
+            }
+        }
+        for (count, cause) in stale.into_iter().sorted().dedup_with_count() {
+            tracing::warn!(
+                "{cause} {count} of the runs in {} were made; they stay in the result, and do not count towards --runs\n  help: `wcet clean` removes all runs",
+                self.out.display()
+            );
+        }
+        current.into_iter().counts()
     }
 }
 
@@ -162,7 +190,11 @@ impl<'a> Schedule<'a> {
             return None;
         }
         let recipe = state.waiting.next()?;
-        let claim = self.folder.claim(&recipe.label()).map_err(|error| state.error = Some(error)).ok()?;
+        let claim = self
+            .folder
+            .claim(&recipe.label(), self.campaign.first_seed)
+            .map_err(|error| state.error = Some(error))
+            .ok()?;
         Some((recipe, claim))
     }
 

@@ -1,17 +1,18 @@
 //! `wcet analyse`.
 
 use super::arguments::Analyse;
-use super::output::{file_stem, prepare_file, prepare_folder, write_file};
+use super::output::{file_stem, note, prepare_file, prepare_folder, write_file};
+use super::precious::check_apart;
 use super::{Failure, Outcome};
-use std::collections::HashSet;
+use itertools::Itertools;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use wcet::analysis::Structure;
-use wcet::bound::{Evidence, Facts, Method};
+use wcet::bound::{Evidence, Facts, Method, Obstacle};
 use wcet::cfg::{FunctionId, Program, ProgramFile};
 use wcet::report::{
-    Baseline, Bounds, Report, Status, Verdict, bound_kernels, check_deadlines, validate, write_csv, write_html,
-    write_junit, write_text,
+    Baseline, Bounds, Further, GateError, Report, Selection, Status, Verdict, bound_kernels, check_deadlines, validate,
+    write_csv, write_html, write_junit, write_text,
 };
 use wcet::trace::stored::check_stored_runs;
 use wcet::trace::{self, Reading, Source, discover_program, list_sources, read_program_files};
@@ -28,12 +29,12 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
             .build_global()
             .map_err(|error| Failure::Usage(format!("--jobs {jobs}: {error}")))?;
     }
+    let outputs =
+        [&arguments.html, &arguments.junit, &arguments.csv].into_iter().filter_map(Option::as_deref).collect_vec();
+    check_apart(&outputs, &inputs(arguments)?)?;
+    outputs.iter().try_for_each(|file| prepare_file(file))?;
     arguments.output.prepare()?;
     arguments.lp.as_deref().map(prepare_folder).transpose()?;
-    [&arguments.html, &arguments.junit, &arguments.csv]
-        .into_iter()
-        .flatten()
-        .try_for_each(|file| prepare_file(file))?;
     let baseline = arguments.baseline.as_deref().map(read_text).transpose()?;
     let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method)).transpose()?;
     let facts = arguments.facts.as_deref().map(read_text).transpose()?;
@@ -44,6 +45,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         return Ok(Outcome::Success);
     }
     let mut sources = list_sources(&[&arguments.traces, recorded.as_slice()].concat())?;
+    let pending: Vec<String> = Vec::new();
     check_stored_runs(&given, sources.iter().chain(&further))?;
 
     let structure = Structure::new(program(given, &mut sources)?)?;
@@ -53,7 +55,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         structure.program.functions.len(),
         structure.program.blocks.len()
     );
-    let wanted = selected(&structure.program, &arguments.kernel)?;
+    let selection = Selection::new(&structure.program, &arguments.kernel)?;
     // Only the JSON and the HTML show how the bound settles.
     let (mut earlier, settles) = (Vec::new(), arguments.output.json || arguments.html.is_some());
     let profile = trace::profile_in_stages(&structure, &sources, Reading::default(), |stage| {
@@ -63,33 +65,60 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     let facts =
         facts.map(|(name, text)| Facts::parse(&name, &text, &structure, &profile)).transpose()?.unwrap_or_default();
     let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
-    let bounds = bound_kernels(evidence, arguments.method, |id| wanted.contains(&id))?;
+    let functions = &structure.program.functions;
+    let is_selected = |id: FunctionId| selection.includes(&functions[id].name, &functions[id].plain_name());
+    let mut bounds = bound_kernels(evidence, arguments.method, is_selected)?;
     if bounds.iter().all(|(_, bound)| bound.is_none()) {
         return Err(Failure::Usage(
             "no run launches a kernel that --kernel matches\n  help: leave it out to see which kernels ran".into(),
         ));
     }
+    let has_checks = !arguments.deadline.is_empty() || baseline.is_some() || !arguments.validate.is_empty();
+    let is_blocked = has_checks && !pending.is_empty();
+    if is_blocked {
+        bounds.iter_mut().flat_map(|(_, bound)| bound).for_each(|bound| bound.withdraw(Obstacle::PendingRuns));
+    }
     let mut report = Report::new(evidence, arguments.method, &bounds);
+    report.pending_runs = pending;
     report.clock_hz = arguments.clock.or(report.clock_hz);
-    if settles {
+    if settles && !is_blocked {
         report.add_settling(evidence, &bounds, &earlier);
     }
     report.checks = check_deadlines(&report, &arguments.deadline)?;
     if let Some(baseline) = baseline {
-        report.checks.extend(baseline.check(&report, arguments.tolerance)?);
+        report.checks.extend(baseline.check(&report, &selection, arguments.tolerance)?);
     }
     if !arguments.validate.is_empty() {
-        report.checks.extend(validate(&structure, &bounds, &further)?);
+        let further = Further { analysed: &sources, sources: &further };
+        report.checks.extend(validate(evidence, arguments.method, &bounds, further)?);
     }
 
     arguments.output.write_graphs(&structure, &SeenCalls::new(&structure, &profile))?;
     arguments.lp.as_deref().map(|folder| write_models(folder, &structure, &bounds)).transpose()?;
-    let html = |file| write_file(file, |out| write_html(&report, evidence, &bounds, &arguments.cfg, out));
-    arguments.html.as_deref().map(html).transpose()?;
+    if let Some(page) = &arguments.html {
+        let mut held = Vec::new();
+        write_file(page, |out| write_html(&report, evidence, &bounds, &arguments.cfg, out).map(|files| held = files))?;
+        if !held.is_empty() {
+            note(&format!(
+                "{} holds the source text of {}",
+                page.display(),
+                held.iter().map(|file| file.display()).join(", ")
+            ));
+        }
+    }
     arguments.junit.iter().try_for_each(|file| write_file(file, |out| write_junit(&report, out)))?;
     arguments.csv.iter().try_for_each(|file| write_file(file, |out| write_csv(&report, out)))?;
-    arguments.output.print(&report, |out| write_text(&report, verbose, out))?;
-    Ok(outcome(&report))
+    // A program that asked for JSON learns the cause from it. A person has the error.
+    if !is_blocked || arguments.output.json {
+        arguments.output.print(&report, |out| write_text(&report, verbose, out))?;
+    }
+    if is_blocked { Err(GateError::Pending(report.pending_runs).into()) } else { Ok(outcome(&report)) }
+}
+
+/// Every file that the arguments name for reading.
+fn inputs(arguments: &Analyse) -> Result<Vec<PathBuf>, Failure> {
+    let named = [&arguments.traces, &arguments.cfg, &arguments.validate].into_iter().flatten();
+    Ok(named.chain(&arguments.facts).chain(&arguments.baseline).cloned().chain(arguments.record.files()?).collect())
 }
 
 /// A file's name and text.
@@ -110,30 +139,6 @@ fn program(given: Vec<ProgramFile>, sources: &mut [Source]) -> Result<Program, F
         given
     };
     Ok(Program::parse(&files)?)
-}
-
-/// The functions that `--kernel` asks for: all, if it is not given.
-fn selected(program: &Program, patterns: &[String]) -> Result<HashSet<FunctionId>, Failure> {
-    let matching = |test: &dyn Fn(&wcet::cfg::Function) -> bool| {
-        program.functions.indices().filter(|&id| test(&program.functions[id])).collect::<Vec<_>>()
-    };
-    let one = |pattern: &String| {
-        let glob = glob::Pattern::new(pattern).ok();
-        let is_like = |name: &str| name.contains(pattern) || glob.as_ref().is_some_and(|glob| glob.matches(name));
-        let found =
-            [matching(&|own| own.is_named(pattern)), matching(&|own| is_like(&own.name) || is_like(&own.plain_name()))];
-        let none = || {
-            Failure::Usage(format!(
-                "--kernel {pattern} matches no function of {}\n  help: `wcet graph --cfg FILE` lists them",
-                program.origin
-            ))
-        };
-        found.into_iter().find(|found| !found.is_empty()).ok_or_else(none)
-    };
-    match patterns {
-        [] => Ok(program.functions.indices().collect()),
-        _ => itertools::Itertools::flatten_ok(patterns.iter().map(one)).collect(),
-    }
 }
 
 fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result<(), Failure> {

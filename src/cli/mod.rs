@@ -8,6 +8,7 @@ mod graph;
 mod host;
 mod manual;
 mod output;
+mod precious;
 mod record;
 
 use arguments::{Cli, Command};
@@ -40,6 +41,8 @@ enum Failure {
     Fact(#[from] FactError),
     #[error(transparent)]
     Gate(#[from] GateError),
+    #[error(transparent)]
+    Validation(#[from] wcet::report::ValidationError),
     #[error(transparent)]
     Campaign(#[from] CampaignError),
     #[error(transparent)]
@@ -87,7 +90,10 @@ pub fn main() -> ExitCode {
             ExitCode::from(
                 if matches!(
                     failure,
-                    Failure::Usage(_) | Failure::Gate(GateError::UnknownKernel(..) | GateError::NoClock)
+                    Failure::Usage(_)
+                        | Failure::Gate(
+                            GateError::UnknownKernel(..) | GateError::NoSuchKernel { .. } | GateError::NoClock
+                        )
                 ) {
                     2
                 } else {

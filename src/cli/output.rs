@@ -2,6 +2,7 @@
 
 use super::Failure;
 use super::arguments::Output;
+use super::precious::check_replaceable;
 use rayon::prelude::*;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -31,6 +32,7 @@ pub fn prepare_folder(folder: &Path) -> Result<(), Failure> {
 
 /// Fails now if a file cannot be written later. Its folder is made if need be.
 pub fn prepare_file(path: &Path) -> Result<(), Failure> {
+    check_replaceable(path)?;
     let check = || match path.metadata() {
         Ok(old) if old.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(old) if !old.is_file() => Ok(()),
@@ -43,8 +45,9 @@ pub fn prepare_file(path: &Path) -> Result<(), Failure> {
     check().map_err(unwritable(path))
 }
 
-/// Replaces a file only once all of the new contents are written.
+/// Replaces a file only if it may be an earlier output, and only once all of the new one is written.
 pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    check_replaceable(path)?;
     let buffered = |file: &File| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
         write(&mut out).and_then(|()| out.flush())
@@ -84,7 +87,12 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
     }
 }
 
-/// The same for a result as JSON.
+/// Tells the user something on standard error. Nothing depends on its being read.
+pub fn note(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", text.replace(char::is_control, "\u{fffd}"));
+}
+
+/// Prints a result as JSON.
 pub fn print_json(result: &impl serde::Serialize) -> Result<(), Failure> {
     print(|out| serde_json::to_writer_pretty(&mut *out, result).map_err(io::Error::from).and_then(|()| writeln!(out)))
 }

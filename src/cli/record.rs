@@ -1,18 +1,18 @@
 //! The part of `wcet analyse` that runs the application.
 
+use super::output::note;
 use super::{Failure, Outcome};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use std::ffi::OsString;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use wcet::campaign::{self, Campaign, Event, INPUT, Launcher};
+use wcet::campaign::{self, Campaign, Event, INPUT, Launcher, RunNumber};
 use wcet::cfg::{Program, ProgramFile};
 use wcet::trace::list_sources;
 
@@ -29,13 +29,16 @@ pub struct Record {
     /// How many runs to add to --out [default: one for each input, or 1]
     #[arg(long, value_name = "N", requires = "command")]
     runs: Option<NonZeroUsize>,
+    /// Count seeds from N; runs for --validate need seeds of their own [default: after the last in --out]
+    #[arg(long, value_name = "N", requires = "command")]
+    first_seed: Option<u64>,
     /// The files that {input} stands for, in turn; quote the pattern
     #[arg(long, value_name = "GLOB", requires = "command")]
     inputs: Vec<String>,
     /// The folder that keeps the runs; the result covers all that it holds [default: wcet-runs]
     #[arg(long, value_name = "DIR", requires = "command")]
     out: Option<PathBuf>,
-    /// Count this command's stored runs towards --runs, and make only the missing ones
+    /// Count this command's stored runs towards --runs if its files are unchanged, and make only the missing ones
     #[arg(long, requires = "command")]
     resume: bool,
     /// Fail a run that takes longer than this: seconds, or a time like 10m or 2h
@@ -108,6 +111,7 @@ impl Record {
             inputs,
             runs,
             resume: self.resume,
+            first_seed: self.first_seed.map(RunNumber),
             out,
             program: program.into(),
             jobs: jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
@@ -124,9 +128,13 @@ impl Record {
         bar.finish_and_clear();
         let stored = stored??;
         let runs = if stored == 1 { "run" } else { "runs" };
-        // The runs are safe whether or not anyone reads this.
-        let _ = writeln!(std::io::stderr(), "stored {stored} new {runs} in {}", campaign.out.display());
+        note(&format!("stored {stored} new {runs} in {}", campaign.out.display()));
         Ok(Some(campaign.out))
+    }
+
+    /// The user's files that the runs are made from.
+    pub fn files(&self) -> Result<Vec<PathBuf>, Failure> {
+        Ok([campaign::files_named_by(&self.command, Path::new("")), self.inputs()?].concat())
     }
 
     fn inputs(&self) -> Result<Vec<PathBuf>, Failure> {

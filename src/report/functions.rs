@@ -50,6 +50,15 @@ pub fn loop_source(structure: &Structure, id: LoopId) -> Option<String> {
     first.map(ToString::to_string).or_else(|| block_source(program, own.header))
 }
 
+/// An edit elsewhere renumbers registers and labels, so the digits of names are left out.
+fn code_hash(program: &Program, block: BlockId) -> String {
+    let words = program.code(block).iter().flat_map(|instruction| instruction.text.split([' ', ',', ';', '+', ']']));
+    let unnumbered = words.map(|word| {
+        if word.contains(['%', '$']) { word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_') } else { word }
+    });
+    super::hash(unnumbered)[..16].into()
+}
+
 pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport> {
     let Structure { program, dominators, loops, .. } = structure;
     let (covered, recursive) = (covered_blocks(structure, profile), recursive(program));
@@ -61,6 +70,7 @@ pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport>
         ipdom: dominators.ipdom(id).map(pc),
         covered: covered[id],
         source: block_source(program, id),
+        code_hash: code_hash(program, id),
     };
     let one_loop = |id: LoopId| LoopReport {
         header: pc(loops.all[id].header),

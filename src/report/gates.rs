@@ -16,6 +16,19 @@ pub enum GateError {
     /// A deadline names no kernel of the report.
     #[error("the deadline names {0}, which is none of the kernels: {1}\n  help: use a kernel's mangled or plain name")]
     UnknownKernel(String, String),
+    /// A pattern selects no kernel.
+    #[error("--kernel {pattern} matches no function of {program}\n  help: `wcet graph --cfg FILE` lists them")]
+    NoSuchKernel {
+        /// The pattern.
+        pattern: String,
+        /// The program's files.
+        program: String,
+    },
+    /// A check is asked for while runs are pending.
+    #[error(
+        "{}: still going or interrupted, and a missing run may be the slowest, so no check is decided\n  help: wait, or repeat the recording command with --resume; or delete the file to leave the run out", .0.join(", ")
+    )]
+    Pending(Vec<String>),
     /// A deadline names a kernel that no trace launches.
     #[error(
         "the deadline names {0}, which no run launches\n  help: add runs that launch it, or leave the deadline out"
@@ -50,7 +63,8 @@ impl std::str::FromStr for Deadline {
     }
 }
 
-/// Checks each launched kernel against its own deadlines or, if it has none, the general ones.
+/// Checks each launched kernel against its own deadlines or, if it has none, the general ones, and
+/// names the kernels that those do not cover.
 pub fn check_deadlines(report: &Report, deadlines: &[Deadline]) -> Result<Vec<Check>, GateError> {
     let is_named = |kernel: &KernelReport, name: &str| {
         let signature = |function: &super::FunctionReport| function.name == kernel.name && function.demangled == name;
@@ -104,7 +118,14 @@ pub fn check_deadlines(report: &Report, deadlines: &[Deadline]) -> Result<Vec<Ch
             causes.collect(),
         ))
     };
-    Ok(report.kernels.iter().filter(|kernel| kernel.status != Status::NotRun).filter_map(check).collect())
+    let (not_run, launched): (Vec<_>, Vec<_>) =
+        report.kernels.iter().partition(|kernel| kernel.status == Status::NotRun);
+    let has_general = deadlines.iter().any(|deadline| deadline.kernel.is_none());
+    let uncovered = not_run.into_iter().filter(|_| has_general).map(|kernel| {
+        let message = format!("no run launches {}, so the deadline does not cover it", kernel.demangled);
+        Check::new(CheckKind::Deadline, &kernel.name, Verdict::Undecided, message)
+    });
+    Ok(launched.into_iter().filter_map(check).chain(uncovered).collect())
 }
 
 /// Compares a kernel's bound with `limit`, which `against` describes.

@@ -6,7 +6,7 @@ use super::{
     Status, Times, WarpTime, lines, words,
 };
 use crate::analysis::{LoopId, Structure};
-use crate::bound::{BlockCost, Bound, Evidence, KernelBound, Limit, Method};
+use crate::bound::{Basis, BlockCost, Bound, Evidence, KernelBound, Limit, Method};
 use crate::cfg::{BlockId, FunctionId};
 use crate::trace::{Extreme, Origin, Profile, Timings};
 use crate::units::Cycles;
@@ -43,6 +43,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         .filter(|&block| structure.dominators.is_reachable(block))
         .map(|block| (block, is_covered(structure, pooled, block)))
         .collect_vec();
+    let facts = facts_on(evidence, method, &blocks);
     let unreached = blocks
         .iter()
         .filter(|(_, covered)| !covered)
@@ -57,6 +58,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         warps: pooled.warp_count(),
         warp: times(pooled.longest_warp, pooled.warp_total, pooled.warp_count(), warp.map(|warp| warp.bound)),
         launch: times(launches.longest, launches.total, launches.count, worst.map(|worst| worst.launch)),
+        longest_wait: (launches.overlapped > 0).then_some(launches.wait),
         launch_time: bound.map(|_| match launches.timed {
             0 => LaunchTime::Issues,
             timed if timed == launches.count => LaunchTime::GpuSimCycle,
@@ -77,7 +79,9 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .flat_map(|worst| &worst.edges)
             .map(|&(from, to)| (structure.program.block_pc(from), structure.program.block_pc(to)))
             .collect(),
-        loops: bound.map_or(Vec::new(), |bound| loops(structure, &bound.limits, shares.as_ref())),
+        loops: bound.map_or(Vec::new(), |bound| {
+            loops(structure, &[&bound.limits[..], &facts.excluded_loops].concat(), shares.as_ref())
+        }),
         missing: bound
             .iter()
             .flat_map(|bound| &bound.obstacles)
@@ -86,7 +90,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         facts_to_fill_in: bound.and_then(|bound| words::facts_to_fill_in(structure, &bound.obstacles)),
         assumptions: bound
             .filter(|_| worst.is_some())
-            .map_or(Vec::new(), |bound| words::assumptions(evidence, method, bound)),
+            .map_or(Vec::new(), |bound| words::assumptions(method, bound, &facts.names)),
         warps_per_sm: pooled.warps.iter().map(|(&sm, &warps)| SmWarps { sm, warps }).collect(),
         runs: profile
             .runs
@@ -101,6 +105,29 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .collect(),
         edges: edges(structure, profile, pooled),
     }
+}
+
+/// The flow facts on a kernel's code.
+#[derive(Default)]
+struct KernelFacts<'a> {
+    names: Vec<&'a str>,
+    /// The loops that a limit of 0 takes out of the model.
+    excluded_loops: Vec<(LoopId, Limit)>,
+}
+
+fn facts_on<'a>(evidence: Evidence<'a>, method: Method, blocks: &[(BlockId, bool)]) -> KernelFacts<'a> {
+    let mut found = KernelFacts::default();
+    for &(block, covered) in blocks.iter().filter(|_| method == Method::Default) {
+        found.names.extend(evidence.facts.never.get(&block).map(String::as_str));
+        let Some(id) = evidence.structure.loops.headed_by(block) else { continue };
+        let Some(fact) = evidence.facts.loops.get(&id) else { continue };
+        found.names.push(&fact.name);
+        if fact.max == 0 && !covered {
+            let limit = Limit { max: 0, basis: Basis::Fact, observed: None, groups: 1, per_entry: 0, total: None };
+            found.excluded_loops.push((id, limit));
+        }
+    }
+    found
 }
 
 fn place(profile: &Profile, origin: Origin) -> Place {

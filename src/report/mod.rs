@@ -4,12 +4,16 @@
 //! by `docs/report.schema.json`, which is generated from these types.
 
 mod baseline;
+mod earlier;
 mod functions;
 mod gates;
+mod growth;
 mod html;
 mod kernel;
 mod lines;
 mod quantities;
+mod repeats;
+mod selection;
 mod tables;
 pub(crate) mod text;
 mod types;
@@ -20,10 +24,11 @@ pub use baseline::Baseline;
 pub use gates::{Deadline, GateError, check_deadlines};
 pub use html::write_html;
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
+pub use selection::Selection;
 pub use tables::{write_csv, write_junit};
 pub use text::{write_graphs_text, write_text};
 pub use types::*;
-pub use validation::validate;
+pub use validation::{Further, ValidationError, validate};
 
 use crate::analysis::Structure;
 use crate::bound::{Detail, Evidence, FactError, KernelBound, Method, bound_kernel};
@@ -70,6 +75,7 @@ impl Report {
             issues: profile.issues,
             runs: profile.runs.len(),
             distinct_runs: profile.distinct_runs(),
+            pending_runs: Vec::new(),
             functions: functions::describe(structure, profile),
             kernels: bounds.iter().map(|(id, bound)| kernel::describe(evidence, method, *id, bound.as_ref())).collect(),
             checks: Vec::new(),
@@ -109,7 +115,7 @@ fn program_hash(structure: &Structure) -> String {
     hash(structure.program.instructions.iter().map(|own| format!("{}{}", own.pc.0, own.text.replace(' ', ""))))
 }
 
-fn hash(parts: impl Iterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn hash(parts: impl Iterator<Item = impl AsRef<str>>) -> String {
     let mut hasher = Xxh3::new();
     parts.for_each(|part| [part.as_ref(), "\n"].iter().for_each(|text| hasher.update(text.as_bytes())));
     format!("{:032x}", hasher.digest128())

@@ -1,6 +1,6 @@
 //! The report for other programs: JUnit XML for CI servers, and CSV for spreadsheets.
 
-use super::{Report, Status, Verdict};
+use super::{Check, Report, Status, Verdict};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use std::io::{self, Write};
@@ -15,7 +15,19 @@ struct Case<'a> {
     details: &'a [String],
 }
 
-/// Writes one test case for each kernel's bound, and one for each check.
+impl<'a> Case<'a> {
+    fn of(check: &'a Check, kernel: &'a str) -> Self {
+        let problem = match check.verdict {
+            Verdict::Passed => None,
+            Verdict::Failed => Some("failure"),
+            Verdict::Undecided => Some("skipped"),
+        };
+        let name = format!("{:?}", check.kind).to_lowercase();
+        Self { kernel, name, problem, message: check.message.clone(), details: &check.causes }
+    }
+}
+
+/// Writes one test case for each kernel's bound, each check and each pending run.
 pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut cases = Vec::new();
     for kernel in &report.kernels {
@@ -31,20 +43,19 @@ pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             message,
             details: &kernel.missing,
         });
-        for check in report.checks.iter().filter(|check| check.kernel == kernel.name) {
-            let problem = [(Verdict::Failed, "failure"), (Verdict::Undecided, "skipped")]
-                .into_iter()
-                .find(|(verdict, _)| *verdict == check.verdict);
-            let name = format!("{:?}", check.kind).to_lowercase();
-            cases.push(Case {
-                kernel: &kernel.demangled,
-                name,
-                problem: problem.map(|(_, tag)| tag),
-                message: check.message.clone(),
-                details: &check.causes,
-            });
-        }
+        let checks = report.checks.iter().filter(|check| check.kernel == kernel.name);
+        cases.extend(checks.map(|check| Case::of(check, &kernel.demangled)));
     }
+    let of_gone_kernels =
+        report.checks.iter().filter(|check| report.kernels.iter().all(|own| own.name != check.kernel));
+    cases.extend(of_gone_kernels.map(|check| Case::of(check, &check.kernel)));
+    cases.extend(report.pending_runs.iter().map(|run| Case {
+        kernel: run,
+        name: "finished".into(),
+        problem: Some(if report.checks.is_empty() { "skipped" } else { "failure" }),
+        message: format!("{run}: this run is still going or was interrupted"),
+        details: &[],
+    }));
     let count = |problem| cases.iter().filter(|case| case.problem == Some(problem)).count().to_string();
     let totals =
         [("name", "wcet"), ("tests", &cases.len().to_string()), ("failures", &count("failure")), ("errors", "0")];

@@ -26,6 +26,9 @@ pub fn write_text(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Re
         "",
         &format!("{runs} ({} distinct), {issues}{method}. Times are in cycles{clock}.", report.distinct_runs),
     )?;
+    if !report.pending_runs.is_empty() {
+        page.paragraph("Left out, as still going or interrupted: ", &report.pending_runs.join(", "))?;
+    }
     page.summary()?;
     for kernel in report.kernels.iter().filter(|kernel| kernel.status != Status::NotRun) {
         page.kernel(kernel)?;

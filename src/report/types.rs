@@ -27,6 +27,9 @@ pub struct Report {
     pub runs: usize,
     /// The number of runs that differ from each other.
     pub distinct_runs: usize,
+    /// The notes of runs that are still going or were interrupted. The figures leave those runs out,
+    /// and no check is decided while there is one.
+    pub pending_runs: Vec<String>,
     /// The program.
     pub functions: Vec<FunctionReport>,
     /// Its kernels.
@@ -67,6 +70,8 @@ pub struct BlockReport {
     pub covered: bool,
     /// Its source line, as `file:line`.
     pub source: Option<String>,
+    /// A hash of its instructions, apart from the numbers of their registers and labels.
+    pub code_hash: String,
 }
 
 /// A loop.
@@ -113,6 +118,9 @@ pub struct KernelReport {
     pub warp: Times,
     /// A launch's time.
     pub launch: Times,
+    /// The longest that a launch waited behind kernels of other streams, which the bound leaves out.
+    /// Null if no launch overlapped with another.
+    pub longest_wait: Option<Cycles>,
     /// What the launch times are.
     pub launch_time: Option<LaunchTime>,
     /// Whether the warp bound is the exported model's optimum. If false, it is only proven to be
@@ -380,7 +388,7 @@ pub enum Verdict {
     Passed,
     /// The value exceeds the limit.
     Failed,
-    /// There is no bound to compare.
+    /// There is nothing to compare.
     Undecided,
 }
 
@@ -401,4 +409,11 @@ pub struct Check {
     pub message: String,
     /// The blocks, loops or edges behind a failure, largest first.
     pub causes: Vec<String>,
+}
+
+impl Check {
+    /// A check without figures or causes.
+    pub(super) fn new(kind: CheckKind, kernel: &str, verdict: Verdict, message: String) -> Self {
+        Self { kind, kernel: kernel.into(), verdict, value: None, limit: None, message, causes: Vec::new() }
+    }
 }

@@ -1,97 +1,196 @@
 //! Checks further runs against a bound, and finds what made a run exceed it.
 
 use super::gates::CAUSES;
+use super::repeats::Repeats;
 use super::words::{counted, grouped, loop_name};
 use super::{Bounds, Check, CheckKind, Verdict};
 use crate::analysis::Structure;
-use crate::bound::KernelBound;
+use crate::bound::{Evidence, KernelBound, Method, ShapeBound, check_facts};
 use crate::cfg::FunctionId;
-use crate::trace::{Profile, Reading, Source, SourceId, Timings, TraceError, profile_source};
+use crate::trace::{Profile, Reading, Shape, Source, SourceId, Timings, TraceError, profile_source};
 use crate::units::Cycles;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::cmp::Reverse;
 
-/// One failed check for each run and kernel that exceeds its bound, and one other check for each
-/// kernel that has no such run.
-pub fn validate(structure: &Structure, bounds: &Bounds, sources: &[Source]) -> Result<Vec<Check>, TraceError> {
-    let reading = Reading::default().shared_by(sources.len());
-    let one = |source: &Source| {
-        let profile = profile_source(structure, SourceId::new(0), source, reading)?;
-        let checks = bounds.iter().filter_map(|(id, bound)| check(structure, *id, bound.as_ref(), &profile));
-        Ok((profile.runs.len(), checks.collect_vec()))
-    };
-    let results: Vec<Result<_, TraceError>> = sources.par_iter().map(one).collect();
-    let (runs, checks): (Vec<_>, Vec<_>) = results.into_iter().try_collect::<_, Vec<_>, _>()?.into_iter().unzip();
-    if runs.iter().all(|&runs| runs == 0) {
-        return Err(TraceError::NoTraces);
-    }
-    let (failed, others): (Vec<_>, Vec<_>) =
-        checks.into_iter().flatten().partition(|check| check.verdict == Verdict::Failed);
-    let others = others.into_iter().filter(|check| failed.iter().all(|other| other.kernel != check.kernel));
-    let closest = others
-        .sorted_by(|a, b| a.kernel.cmp(&b.kernel).then(b.value.cmp(&a.value)))
-        .dedup_by_with_count(|a, b| a.kernel == b.kernel);
-    let summaries = closest.map(|(count, check)| Check {
-        message: format!("{} ({} checked)", check.message, counted(count, "trace")),
-        ..check
-    });
-    Ok(summaries.collect_vec().into_iter().chain(failed).collect())
+/// Further runs that cannot test a bound.
+#[derive(Debug, thiserror::Error)]
+pub enum ValidationError {
+    /// They cannot be read.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// They are the analysed runs over again.
+    #[error(
+        "{first} and all other validation runs repeat an analysed run, so they cannot test the bound\n  help: record runs with other inputs, or with other seeds: --first-seed {free_seed}, into an empty folder"
+    )]
+    Repeats {
+        /// One of them.
+        first: String,
+        /// The first seed after those of the analysed runs.
+        free_seed: u64,
+    },
+    /// They launch other kernels only.
+    #[error("no validation run launches a kernel of this report\n  help: pass runs that do, or leave out --kernel")]
+    NoLaunches,
 }
 
-fn check(structure: &Structure, kernel: FunctionId, bound: Option<&KernelBound>, profile: &Profile) -> Option<Check> {
-    let (seen, function) = (profile.pooled(kernel)?, &structure.program.functions[kernel]);
-    let (run, name) = (profile.name(SourceId::new(0)), function.plain_name());
-    let made = |verdict, value, limit, message, causes| Check {
-        kind: CheckKind::Validation,
-        kernel: function.name.clone(),
-        verdict,
-        value: Some(value),
-        limit,
-        message,
-        causes,
+/// The traces of a validation.
+#[derive(Clone, Copy, Debug)]
+pub struct Further<'a> {
+    /// Those that the bounds were made from.
+    pub analysed: &'a [Source],
+    /// Those that test them.
+    pub sources: &'a [Source],
+}
+
+/// What one further trace showed.
+enum Outcome {
+    NoTrace,
+    Repeat(String),
+    Checked(Vec<Check>),
+}
+
+/// One failed check for each way in which a run breaks a kernel's bound, and one other check for
+/// each launched kernel that no run breaks.
+pub fn validate(
+    evidence: Evidence<'_>,
+    method: Method,
+    bounds: &Bounds,
+    further: Further<'_>,
+) -> Result<Vec<Check>, ValidationError> {
+    let known = Repeats::new(further.analysed, evidence.profile)?;
+    let reading = Reading::default().shared_by(further.sources.len());
+    let one = |source: &Source| {
+        let profile = profile_source(evidence.structure, SourceId::new(0), source, reading)?;
+        evidence.profile.check_configuration(&profile)?;
+        if profile.runs.is_empty() {
+            return Ok(Outcome::NoTrace);
+        }
+        if known.is_repeat(source, &profile)? {
+            return Ok(Outcome::Repeat(source.name().into()));
+        }
+        let run = Evidence { profile: &profile, ..evidence };
+        Ok(Outcome::Checked(bounds.iter().flat_map(|(id, bound)| check(run, method, *id, bound.as_ref())).collect()))
     };
+    let outcomes: Vec<Result<_, TraceError>> = further.sources.par_iter().map(one).collect();
+    let (mut checks, mut repeats, mut new_runs) = (Vec::new(), Vec::new(), 0);
+    for outcome in outcomes {
+        match outcome? {
+            Outcome::NoTrace => {}
+            Outcome::Repeat(name) => repeats.push(name),
+            Outcome::Checked(more) => {
+                checks.extend(more);
+                new_runs += 1;
+            }
+        }
+    }
+    match repeats.first() {
+        _ if !checks.is_empty() => Ok(summarise(evidence.structure, bounds, checks, repeats.len())),
+        _ if new_runs > 0 => Err(ValidationError::NoLaunches),
+        Some(first) => Err(ValidationError::Repeats { first: first.clone(), free_seed: known.free_seed() }),
+        None => Err(TraceError::NoTraces.into()),
+    }
+}
+
+/// Keeps every failure, and of a kernel without one the trace that came closest to its bound.
+fn summarise(structure: &Structure, bounds: &Bounds, checks: Vec<Check>, repeats: usize) -> Vec<Check> {
+    let (failed, others): (Vec<_>, Vec<_>) = checks.into_iter().partition(|check| check.verdict == Verdict::Failed);
+    let left_out = if repeats > 0 { format!(", {} left out", counted(repeats, "repeat")) } else { String::new() };
+    let launched = bounds.iter().filter(|(_, bound)| bound.is_some()).map(|(id, _)| &structure.program.functions[*id]);
+    let summaries = launched.filter(|kernel| failed.iter().all(|check| check.kernel != kernel.name)).map(|kernel| {
+        let own = others.iter().filter(|check| check.kernel == kernel.name).collect_vec();
+        match own.iter().min_by_key(|check| headroom(check)) {
+            Some(&closest) => {
+                let message = format!("{} ({} checked{left_out})", closest.message, counted(own.len(), "trace"));
+                Check { message, ..closest.clone() }
+            }
+            None => {
+                let message = format!("no validation run launches {}", kernel.plain_name());
+                Check::new(CheckKind::Validation, &kernel.name, Verdict::Undecided, message)
+            }
+        }
+    });
+    summaries.collect_vec().into_iter().chain(failed).collect()
+}
+
+fn headroom(check: &Check) -> Option<Cycles> {
+    Some(check.limit?.since(check.value?))
+}
+
+/// The failures of one trace's launches of a kernel or, if there are none, one other check.
+fn check(run: Evidence<'_>, method: Method, kernel: FunctionId, bound: Option<&KernelBound>) -> Vec<Check> {
+    let Some(seen) = run.profile.pooled(kernel) else { return Vec::new() };
+    let function = &run.structure.program.functions[kernel];
+    let judge =
+        Judge { structure: run.structure, profile: run.profile, kernel: &function.name, name: function.plain_name() };
     let Some(bound) = bound else {
-        return Some(made(
-            Verdict::Failed,
-            seen.launch_max(),
-            None,
-            format!("{run} launches {name}, which no analysed run did"),
-            Vec::new(),
-        ));
+        let message = format!("{} launches {}, which no analysed run did", judge.run(), judge.name);
+        return vec![judge.made(Verdict::Failed, &seen, message)];
     };
-    let Some((worst, warp)) = bound.worst.as_ref().zip(bound.warp.as_ref()) else {
-        return Some(made(
-            Verdict::Undecided,
-            seen.launch_max(),
-            None,
-            format!("{name} has no bound to validate"),
-            Vec::new(),
-        ));
-    };
-    let compared = [("launch", seen.launch_max(), worst.launch), ("warp", seen.warp_max(), warp.bound)];
-    let Some((what, value, limit)) = compared.into_iter().find(|(_, value, limit)| value > limit) else {
+    let contradiction = (method == Method::Default).then(|| check_facts(run, kernel, &seen).err()).flatten();
+    let mut checks =
+        contradiction.map(|error| judge.made(Verdict::Failed, &seen, error.summary())).into_iter().collect_vec();
+    match bound.worst {
+        Some(_) => checks.extend(run.profile.shapes_of(kernel).map(|(shape, seen)| judge.launches(bound, shape, seen))),
+        None => checks.push(judge.made(Verdict::Undecided, &seen, format!("{} has no bound to validate", judge.name))),
+    }
+    let (failed, others): (Vec<_>, Vec<_>) = checks.into_iter().partition(|check| check.verdict == Verdict::Failed);
+    if failed.is_empty() { others.into_iter().min_by_key(headroom).into_iter().collect() } else { failed }
+}
+
+/// Judges one trace's launches of one kernel.
+struct Judge<'a> {
+    structure: &'a Structure,
+    profile: &'a Profile,
+    kernel: &'a str,
+    name: String,
+}
+
+impl Judge<'_> {
+    fn run(&self) -> &str {
+        self.profile.name(SourceId::new(0))
+    }
+
+    fn made(&self, verdict: Verdict, seen: &Timings, message: String) -> Check {
+        Check { value: Some(seen.launch_max()), ..Check::new(CheckKind::Validation, self.kernel, verdict, message) }
+    }
+
+    fn launches(&self, bound: &KernelBound, shape: Shape, seen: &Timings) -> Check {
+        let (run, name) = (self.run(), &self.name);
+        let Some(own) = covering(bound, shape) else {
+            let message =
+                format!("{run} launches {name} with {shape}, which no analysed run did, so no bound covers it");
+            return self.made(Verdict::Failed, seen, message);
+        };
+        // A launch without a time of its own shows only the part from its first issue to its last.
+        let launch = (seen.launch_max(), if seen.launches.timed > 0 { own.launch } else { own.issuing });
+        let compared = [("launch", launch), ("warp", (seen.warp_max(), own.warp))];
+        let Some((what, (value, limit))) = compared.into_iter().find(|(_, (value, limit))| value > limit) else {
+            let (value, limit) = (grouped(launch.0.0), grouped(launch.1.0));
+            let message = format!("the closest launch of {name} takes {value} cycles, within its bound of {limit}");
+            return Check { limit: Some(launch.1), ..self.made(Verdict::Passed, seen, message) };
+        };
         let message = format!(
-            "the longest launch of {name} takes {} cycles, within its bound of {}",
-            grouped(seen.launch_max().0),
-            grouped(worst.launch.0)
+            "in {run} a {what} of {name} takes {} cycles, {} above its bound of {} for {shape}",
+            grouped(value.0),
+            grouped(value.since(limit).0),
+            grouped(limit.0)
         );
-        return Some(made(Verdict::Passed, seen.launch_max(), Some(worst.launch), message, Vec::new()));
-    };
-    let message = format!(
-        "in {run} a {what} of {name} takes {} cycles, {} above its bound of {}",
-        grouped(value.0),
-        grouped(value.since(limit).0),
-        grouped(limit.0)
-    );
-    let is_known = |shape: crate::trace::Shape| bound.shapes.iter().any(|known| known.shape.warps() == shape.warps());
-    let shapes = profile
-        .shapes_of(kernel)
-        .filter(|&(shape, _)| !is_known(shape))
-        .map(|(shape, _)| format!("no analysed run launched it with {shape}"));
-    let causes =
-        shapes.chain(longer_loops(structure, bound, &seen)).chain(slower_edges(structure, bound, &seen)).take(CAUSES);
-    Some(made(Verdict::Failed, value, Some(limit), message, causes.collect()))
+        let causes =
+            longer_loops(self.structure, bound, seen).into_iter().chain(slower_edges(self.structure, bound, seen));
+        let causes = causes.take(CAUSES).collect();
+        Check { value: Some(value), limit: Some(limit), causes, ..self.made(Verdict::Failed, seen, message) }
+    }
+}
+
+/// The bound that speaks of a launch. Tuples show no more of a shape than its number of warps.
+fn covering(bound: &KernelBound, shape: Shape) -> Option<&ShapeBound> {
+    let is_count = |shape| matches!(shape, Shape::Warps(_));
+    let alike = bound
+        .shapes
+        .iter()
+        .filter(|own| own.shape.warps() == shape.warps() && (is_count(own.shape) || is_count(shape)));
+    bound.shapes.iter().find(|own| own.shape == shape).or_else(|| alike.max_by_key(|own| own.launch))
 }
 
 fn longer_loops(structure: &Structure, bound: &KernelBound, seen: &Timings) -> Vec<String> {

@@ -3,7 +3,7 @@
 use super::Bounds;
 use super::functions::loop_source;
 use crate::analysis::{IpointId, LoopId, Structure};
-use crate::bound::{Basis, Evidence, HORIZON, KernelBound, Method, Obstacle, TRUSTED_RUNS};
+use crate::bound::{Basis, HORIZON, KernelBound, Method, Obstacle, TRUSTED_RUNS};
 use crate::cfg::BlockId;
 use crate::trace::Profile;
 use itertools::Itertools;
@@ -46,6 +46,7 @@ pub fn missing(structure: &Structure, obstacle: Obstacle) -> String {
         Obstacle::UnknownCallee(at) => format!("No run made the call at PC {}, and the program given does not hold its callee. Pass all the PTX with --cfg or, if it never runs, say so in a flow fact.", call(at)),
         Obstacle::EndUnseen => "The traces list only each block's first instruction and give no gpu_sim_cycle, so nothing times a warp's last block. Keep the simulator's statistics in the trace, or record every instruction.".into(),
         Obstacle::AmbiguousLaunches => "Launch boundaries are ambiguous: a warp starts after all earlier ones have ended, and neither `NEW KERNEL` nor gpu_sim_cycle says whether a new launch began. Keep one of them in the trace.".into(),
+        Obstacle::PendingRuns => "A run is pending, and it may be the slowest. Wait for it, or repeat the recording command with --resume.".into(),
         Obstacle::Overflow => "The bound exceeds 2^64 cycles. Give the deepest loops lower limits in flow facts.".into(),
     }
 }
@@ -70,18 +71,14 @@ pub fn facts_to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option
     Some(obstacles.iter().filter_map(fact).join("\n")).filter(|facts| !facts.is_empty())
 }
 
-pub fn assumptions(evidence: Evidence<'_>, method: Method, bound: &KernelBound) -> Vec<String> {
+pub fn assumptions(method: Method, bound: &KernelBound, facts: &[&str]) -> Vec<String> {
     let (launches, is_default) = (&bound.pooled.launches, method == Method::Default);
     let mut shapes = bound.shapes.iter().take(4).map(|own| own.shape).join(", ");
     if bound.shapes.len() > 4 {
         shapes += &format!(" and {} more", bound.shapes.len() - 4);
     }
     let loops = |test: fn(&crate::bound::Limit) -> bool| bound.limits.iter().filter(|(_, limit)| test(limit)).count();
-    let (observed, totals, facts) = (
-        loops(|own| own.basis == Basis::Observed),
-        loops(|own| own.total.is_some()),
-        loops(|own| own.basis == Basis::Fact),
-    );
+    let (observed, totals) = (loops(|own| own.basis == Basis::Observed), loops(|own| own.total.is_some()));
     let all = [
         (true, format!("It holds for the simulated GPU and the launch shapes seen: {shapes}.")),
         (is_default, "Other inputs make the blocks that ran no slower than the runs and the allowance show.".into()),
@@ -94,11 +91,12 @@ pub fn assumptions(evidence: Evidence<'_>, method: Method, bound: &KernelBound) 
             totals > 0,
             format!("A warp's entries of {} keep within the total seen, with its allowance.", counted(totals, "loop")),
         ),
-        (is_default && (facts > 0 || !evidence.facts.never.is_empty()), "The flow facts are true.".into()),
+        (!facts.is_empty(), format!("These flow facts are true. {}.", facts.iter().unique().join("; "))),
         (
             launches.overlapped > 0,
             format!(
-                "Other kernels delay it no more than in the {} that overlapped with one.",
+                "It leaves out the wait behind kernels of other streams, which was up to {} cycles in the {} that overlapped with one. Once a launch has started, those slow it no more than they did there.",
+                grouped(launches.wait.0),
                 counted(launches.overlapped, "launch")
             ),
         ),

@@ -192,6 +192,8 @@ pub struct LaunchTimes {
     pub timeline: Vec<WarpSpan>,
     /// Each run's longest launch.
     pub spread: Spread,
+    /// From the first issue of the launches that it overlapped with to its own.
+    pub wait: Cycles,
     /// From the launch to its first issue.
     pub head: Cycles,
     /// From the last issue to the launch's end.
@@ -305,6 +307,7 @@ impl LaunchTimes {
         self.overlapped += other.overlapped;
         self.total += other.total;
         self.spread.merge(&other.spread);
+        self.wait = self.wait.max(other.wait);
         self.head = self.head.max(other.head);
         self.tail = self.tail.max(other.tail);
         self.release = self.release.max(other.release);
@@ -352,18 +355,9 @@ impl Profile {
         if self.runs.is_empty() && self.configuration.is_none() {
             return Ok(other);
         }
+        self.check_configuration(&other)?;
         match (&mut self.configuration, other.configuration) {
-            (Some((first, own)), Some((second, options))) => {
-                for (name, value) in options {
-                    if *own.entry(name.clone()).or_insert_with(|| value.clone()) != value {
-                        return Err(TraceError::Mixed {
-                            first: first.clone(),
-                            second,
-                            what: format!("simulator configurations (-{name} differs)"),
-                        });
-                    }
-                }
-            }
+            (Some((_, own)), Some((_, options))) => own.extend(options),
             (own @ None, options) => *own = options,
             (Some(_), None) => {}
         }
@@ -373,6 +367,22 @@ impl Profile {
         self.stalls.resize(self.stalls.len().max(other.stalls.len()), Cycles(0));
         self.stalls.iter_mut().zip(other.stalls).for_each(|(own, stall)| *own = stall.max(*own));
         Ok(self)
+    }
+
+    /// Fails if the traces show that `other` was recorded with another value of some option.
+    pub fn check_configuration(&self, other: &Self) -> Result<(), TraceError> {
+        let Some(((first, own), (second, options))) = self.configuration.as_ref().zip(other.configuration.as_ref())
+        else {
+            return Ok(());
+        };
+        match options.iter().find(|&(name, value)| own.get(name).is_some_and(|own| own != value)) {
+            Some((name, _)) => Err(TraceError::Mixed {
+                first: first.clone(),
+                second: second.clone(),
+                what: format!("simulator configurations (-{name} differs)"),
+            }),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn add(&mut self, key: (FunctionId, Shape), timings: Timings) {

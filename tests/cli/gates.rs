@@ -1,5 +1,11 @@
 //! Deadlines, baselines, and the reports for people and for other programs.
 
+mod baselines;
+mod outputs;
+mod recordings;
+mod statements;
+mod validation;
+
 use crate::inputs::{dump, trace};
 use crate::support::{Ran, Scratch, command, data, entries, kernel, read, run, wcet};
 use itertools::Itertools;

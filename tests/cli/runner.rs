@@ -23,7 +23,7 @@ fn runs_accumulate_and_join_other_traces() {
     project.write("more.gpgpusim", read(&project.scratch.path("recordings/run20")));
     project.wcet("analyse --cfg dump.txt more.gpgpusim --runs 3 -- ./app seed={seed}").exits(0).says(&["6 runs"]);
     assert_eq!(project.started(), [1, 2, 3, 4, 5]);
-    project.wcet("analyse wcet-runs --validate wcet-runs").exits(0).says(&["5 traces checked"]);
+    project.wcet("analyse more.gpgpusim --cfg dump.txt --validate wcet-runs").says(&["5 traces checked"]);
     project.wcet("analyse --cfg wcet-runs/run1.wcet more.gpgpusim").exits(0).says(&["1 run"]);
 }
 

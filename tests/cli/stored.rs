@@ -88,8 +88,8 @@ fn a_stored_log_gives_the_same_result_in_a_hundredth_of_the_space() {
 #[test]
 fn a_newer_or_damaged_file_is_refused_with_its_cause() {
     let (scratch, good) = (Scratch::new(), fixture());
-    let newer = [&MAGIC[..], &2_u32.to_le_bytes(), b"anything"].concat();
-    wcet!("analyse", scratch.write("newer", newer)).refuses(&["format version 2", "newer wcet"]);
+    let newer = [&MAGIC[..], &3_u32.to_le_bytes(), b"anything"].concat();
+    wcet!("analyse", scratch.write("newer", newer)).refuses(&["format version 3", "newer wcet"]);
     wcet!("analyse", scratch.write("joined", good.repeat(2))).refuses(&["joined", "damaged"]);
     scratch.write("runs/run1.wcet", &good);
     scratch.write("runs/renamed", &good[..good.len() - 1]);

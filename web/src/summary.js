@@ -133,8 +133,10 @@ export function notices({ kernel, report }) {
   const notice = (look, word, ...body) =>
     html("div", { class: `notice ${look}` }, html("span", { class: `badge ${look}` }, word), html("div", {}, body));
   const sentence = (/** @type {string} */ text) => html("p", {}, text);
+  // A kernel that has gone since the baseline has no view of its own, so its check shows in every view.
+  const hasGone = (/** @type {string} */ name) => report.kernels.every((own) => own.name !== name);
   const checks = report.checks
-    .filter((check) => check.kernel === kernel.name)
+    .filter((check) => check.kernel === kernel.name || hasGone(check.kernel))
     .map(({ kind, verdict, message, causes }) =>
       notice(
         verdict,
@@ -149,6 +151,8 @@ export function notices({ kernel, report }) {
     : [];
   return [
     ...checks,
+    report.pending_runs.length > 0 &&
+      notice("undecided", "Left out", sentence(`Still going or interrupted: ${report.pending_runs.join(", ")}`)),
     kernel.status === "not-run" &&
       notice("undecided", "Not run", sentence("No trace launches this kernel, so only its code and graphs are shown.")),
     kernel.missing.length > 0 &&

@@ -16,7 +16,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 #[derive(Serialize)]
 pub struct Page<'a> {
@@ -60,7 +59,7 @@ struct File<'a> {
 }
 
 impl<'a> Page<'a> {
-    pub fn new(report: &'a Report, evidence: Evidence<'a>, bounds: &Bounds, program_files: &[PathBuf]) -> Self {
+    pub fn new(report: &'a Report, evidence: Evidence<'a>, bounds: &Bounds, finder: &mut Finder<'_>) -> Self {
         let (structure, program) = (evidence.structure, &evidence.structure.program);
         let names: FxHashSet<&String> = report.kernels.iter().flat_map(|kernel| &kernel.functions).collect();
         let shown = program.functions.indices().filter(|&id| names.contains(&program.functions[id].name)).collect_vec();
@@ -69,7 +68,7 @@ impl<'a> Page<'a> {
         let lines = chains.flatten().dedup().sorted_unstable().dedup().collect_vec();
         let by_file = lines.chunk_by(|a, b| a.file == b.file).collect_vec();
 
-        let (mut finder, calls) = (Finder::new(program_files), SeenCalls::new(structure, evidence.profile));
+        let calls = SeenCalls::new(structure, evidence.profile);
         let file = |lines: &&[&'a SourceLine]| {
             let last = lines[lines.len() - 1];
             File { path: &last.file, text: finder.read(&last.file, last.line) }

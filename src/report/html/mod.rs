@@ -40,15 +40,16 @@ const MODULES: &str = web!(
 );
 
 /// Writes the page. CUDA source is looked for from the folders of `program_files` and from the
-/// working folder.
+/// working folder. Returns the source files that the page holds.
 pub fn write_html(
     report: &Report,
     evidence: Evidence<'_>,
     bounds: &Bounds,
     program_files: &[PathBuf],
     out: &mut dyn Write,
-) -> io::Result<()> {
-    let json = serde_json::to_string(&data::Page::new(report, evidence, bounds, program_files))?;
+) -> io::Result<Vec<PathBuf>> {
+    let mut finder = sources::Finder::new(program_files);
+    let json = serde_json::to_string(&data::Page::new(report, evidence, bounds, &mut finder))?;
     let dagre = web!("vendor/dagre.min.js");
     // The template's slots are comments, in a style or script element.
     for piece in web!("page.html").split("/*slot*/") {
@@ -64,7 +65,7 @@ pub fn write_html(
             markup => out.write_all(markup.as_bytes()),
         }?;
     }
-    Ok(())
+    Ok(finder.found)
 }
 
 /// Writes the modules as one. They then share a scope, and need no imports.

@@ -35,12 +35,14 @@ pub enum Reason {
 pub struct Finder<'a> {
     folders: Vec<&'a Path>,
     bytes_left: u64,
+    /// The files whose text has been handed out.
+    pub found: Vec<PathBuf>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(program_files: &'a [PathBuf]) -> Self {
         let folders = program_files.iter().filter_map(|file| file.parent()).chain([Path::new("")]);
-        Self { folders: folders.unique().collect(), bytes_left: TOTAL_BYTES }
+        Self { folders: folders.unique().collect(), bytes_left: TOTAL_BYTES, found: Vec::new() }
     }
 
     /// The file that the compiler recorded as `recorded`, which has at least `lines` lines.
@@ -53,7 +55,7 @@ impl<'a> Finder<'a> {
             match read_source(&path, FILE_BYTES.min(self.bytes_left)) {
                 Ok(text) if text.lines().count() < lines as usize => reason = Reason::TooShort,
                 Ok(text) => {
-                    tracing::info!("the HTML report holds the text of {path:?}");
+                    self.found.push(path);
                     self.bytes_left = self.bytes_left.saturating_sub(text.len() as u64);
                     return Text::Text(text);
                 }

@@ -1,7 +1,7 @@
 //! The stored types, and their framing.
 //!
 //! Postcard numbers fields and variants by position. Any change to these types is a new
-//! [`VERSION`], and the reader must go on reading the old ones.
+//! [`VERSION`]. Each version only appends variants, so these types read all earlier ones.
 
 use crate::limits;
 use crate::trace::{Batch, Issue, Mark, PlacedMark, Problem, Shape};
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// The first bytes of a stored run. As in PNG, they do not survive a transfer as text.
 pub const MAGIC: [u8; 8] = *b"\x89WCET\r\n\x1a";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const RECORD_BYTES: usize = 1 << 20;
 pub const PROGRAM_FILES: usize = 1 << 16;
 /// The base-2 logarithm of zstd's window.
@@ -34,6 +34,8 @@ pub enum Record {
     Batch(Columns),
     /// The number of issues in all batches.
     End(u64),
+    /// The path and hash of each file that the command named. From version 2.
+    Ingredients(Vec<(Vec<u8>, u128)>),
 }
 
 /// A batch by columns, which compress far better than rows. PCs, cycles and lines are differences

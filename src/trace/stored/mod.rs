@@ -21,6 +21,7 @@ pub use write::Recording;
 pub(super) use unfinished::is_unfinished_run;
 
 use crate::cfg::ProgramFile;
+use std::ffi::OsString;
 
 /// What a stored run holds besides its batches.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,6 +36,17 @@ pub struct Header {
     pub simulator: Option<String>,
     /// A hash of the simulator's configuration files, if there were any.
     pub settings: Option<u64>,
+    /// The files that the command named. Format 1 does not say.
+    pub ingredients: Option<Vec<Ingredient>>,
     /// The program that ran.
     pub program: Vec<ProgramFile>,
+}
+
+/// A file or folder that a run was made from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ingredient {
+    /// Its path as the command has it.
+    pub path: OsString,
+    /// A hash of its contents.
+    pub hash: u128,
 }

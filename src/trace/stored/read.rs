@@ -1,12 +1,14 @@
 //! Reading a stored run.
 
 use super::format::{MAGIC, PROGRAM_FILES, Record, VERSION, WINDOW_LOG, invalid};
-use super::{Header, StoredError};
+use super::{Header, Ingredient, StoredError};
 use crate::cfg::ProgramFile;
 use crate::limits;
 use crate::trace::{Batch, TraceError};
+use std::ffi::OsString;
 use std::io::{self, BufReader, Read};
 use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStringExt;
 
 /// A stored run whose header has been read.
 pub struct StoredRun<R> {
@@ -32,7 +34,7 @@ impl<R: Read> StoredRun<R> {
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
         stream.read_exact(&mut magic).and_then(|()| stream.read_exact(&mut version)).map_err(damaged(name))?;
         match u32::from_le_bytes(version) {
-            VERSION if magic == MAGIC => Self::read_header(stream, name).map_err(damaged(name)),
+            1..=VERSION if magic == MAGIC => Self::read_header(stream, name).map_err(damaged(name)),
             version if magic == MAGIC && version > VERSION => Err(StoredError::Newer { file: name.into(), version }),
             _ => Err(damaged(name)(invalid("it does not start as a stored run does"))),
         }
@@ -46,12 +48,17 @@ impl<R: Read> StoredRun<R> {
             return Err(invalid("its details are missing"));
         };
         let (mut program, mut bytes) = (Vec::<ProgramFile>::new(), 0);
+        let mut ingredients = None;
         loop {
             match (Record::read(&mut stream, &mut buffer)?, program.last_mut()) {
                 (Record::File(name), _) => program.push(ProgramFile::new(name, "")),
                 (Record::Text(text), Some(file)) => file.text.push_str(&text),
+                (Record::Ingredients(files), _) => {
+                    let file = |(path, hash)| Ingredient { path: OsString::from_vec(path), hash };
+                    ingredients = Some(files.into_iter().map(file).collect());
+                }
                 (next, _) => {
-                    let header = Header { seed, command, input, simulator, settings, program };
+                    let header = Header { seed, command, input, simulator, settings, ingredients, program };
                     return Ok(Self { header, name: name.into(), stream, buffer, next });
                 }
             }

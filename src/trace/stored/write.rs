@@ -124,8 +124,12 @@ impl Recording {
         out.set_parameter(zstd::zstd_safe::CParameter::HashLog(17))?;
         out.set_parameter(zstd::zstd_safe::CParameter::ChainLog(18))?;
         out.include_checksum(true)?;
-        let Header { seed, command, input, simulator, settings, program } = header.clone();
+        let Header { seed, command, input, simulator, settings, ingredients, program } = header.clone();
         Record::Details { seed, command, input, simulator, settings }.write(&mut out)?;
+        if let Some(files) = ingredients {
+            let files = files.into_iter().map(|file| (file.path.into_encoded_bytes(), file.hash));
+            Record::Ingredients(files.collect()).write(&mut out)?;
+        }
         for file in program {
             Record::File(file.name).write(&mut out)?;
             let mut rest = file.text.as_str();
