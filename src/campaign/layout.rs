@@ -92,6 +92,18 @@ impl Layout {
         layout
     }
 
+    /// Tells the user if a run can change files that should have been copied.
+    pub fn warn_of_exposed_files(&self) {
+        if let Some(first) = self.exposed.first() {
+            let more = Some(self.exposed.len() - 1).filter(|&more| more > 0);
+            tracing::warn!(
+                "the current folder is too large to copy, so a run that writes to {}{} changes the original\n  help: start from a smaller folder, or name what the application only reads with --share",
+                first.display(),
+                more.map(|more| format!(" or {more} other paths")).unwrap_or_default()
+            );
+        }
+    }
+
     fn copy_named(&mut self, path: &Path) {
         let mut at = self.home.clone();
         for component in path.components() {

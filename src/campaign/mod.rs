@@ -29,6 +29,10 @@ pub(crate) use process::{Ending, Process};
 pub use recipe::{INPUT, SEED};
 pub use schedule::Event;
 
+pub(crate) use layout::Layout;
+pub(crate) use recipe::Recipe;
+pub(crate) use workspace::Workspace;
+
 use crate::cfg::ProgramFile;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;

@@ -6,10 +6,12 @@ use super::layout::{Entry, Layout};
 use super::names::WORKSPACE;
 use super::settings;
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use tempfile::TempDir;
 
 pub struct Workspace {
@@ -50,6 +52,16 @@ impl Workspace {
     /// Where one of the user's absolute paths lies in the image.
     pub fn image(&self, path: &Path) -> PathBuf {
         self.root.path().join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    /// A command that starts `program` in the image of `home`.
+    pub fn command(&self, home: &Path, program: &OsStr) -> Command {
+        let folder = self.image(home);
+        // Whether a relative program is sought before or after the change of folder differs by system.
+        let is_path = program.as_encoded_bytes().contains(&b'/');
+        let mut command = Command::new(if is_path { folder.join(program) } else { program.into() });
+        command.current_dir(&folder).env("PWD", &folder);
+        command
     }
 
     /// Makes the folder match a layout, unless `stop` says to give up.

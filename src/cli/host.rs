@@ -43,6 +43,9 @@ pub struct Host {
     /// Keep the recordings and samples in this folder
     #[arg(long, value_name = "DIR", conflicts_with = "recordings")]
     out: Option<PathBuf>,
+    /// Let the runs use this file or folder in place, without a private copy; `.` runs them in the current folder
+    #[arg(long, value_name = "PATH", conflicts_with = "recordings")]
+    share: Vec<PathBuf>,
     /// Fail a run that takes longer than this: seconds, or a time like 10m or 2h
     #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "recordings")]
     timeout: Option<Duration>,
@@ -84,6 +87,8 @@ fn parse_deadline(text: &str) -> Result<Nanos, &'static str> {
 struct Recordings {
     profile: HostProfile,
     files: Vec<(String, PathBuf)>,
+    /// What the way of making them adds to the assumptions.
+    assumption: Option<String>,
 }
 
 impl Recordings {
@@ -104,19 +109,20 @@ impl Recordings {
 pub fn run(arguments: &Host, verbose: bool) -> Result<Outcome, Failure> {
     let kernels = arguments.kernels.as_ref().map(|path| KernelBounds::read(path, arguments.clock)).transpose()?;
     let scratch;
-    let recordings = match (arguments.command.split_first(), &arguments.out) {
-        (None, _) => host::list_recordings(&arguments.recordings)?
+    let recordings = match (&arguments.command[..], &arguments.out) {
+        ([], _) => host::list_recordings(&arguments.recordings)?
             .into_iter()
             .try_fold(Recordings::default(), |all, path| all.with(path.display().to_string(), path))?,
-        (Some(command), Some(out)) => arguments.record(command, out)?,
-        (Some(command), None) => {
+        (_, Some(out)) => arguments.record(out)?,
+        (_, None) => {
             let unwritable = |cause| Failure::Write { path: std::env::temp_dir().display().to_string(), cause };
             scratch = tempfile::Builder::new().prefix("wcet-host-").tempdir().map_err(unwritable)?;
-            arguments.record(command, scratch.path())?
+            arguments.record(scratch.path())?
         }
     };
     let mut report = HostReport::new(&recordings.profile, kernels.as_ref(), arguments.method)?;
     report.deadline_ns = arguments.deadline;
+    report.assumptions.extend(recordings.assumption.clone());
     let own_samples = recordings.samples(&report).filter(|_| arguments.perf_data.is_empty());
     report.explain(&arguments.perf_data.iter().cloned().chain(own_samples).collect_vec())?;
     if arguments.json { print_json(&report) } else { print(|out| host::write_text(&report, verbose, out)) }?;
@@ -128,25 +134,27 @@ pub fn run(arguments: &Host, verbose: bool) -> Result<Outcome, Failure> {
 }
 
 impl Host {
-    fn record(&self, (program, arguments): (&OsString, &[OsString]), out: &Path) -> Result<Recordings, Failure> {
+    fn record(&self, out: &Path) -> Result<Recordings, Failure> {
         // Elsewhere a marker does nothing. On Linux its clock works even where counters do not.
         match Capability::PerfEvents.require() {
             Err(lacking) if cfg!(target_os = "linux") => tracing::warn!("{lacking}"),
             other => other?,
         }
         let runs = Runs {
-            program: program.clone(),
-            arguments: arguments.into(),
+            command: self.command.clone(),
+            count: self.runs.get(),
             events: self.events.iter().unique_by(|name| Event::named(name).map(|own| own.names)).cloned().collect(),
             out: out.into(),
+            shared: self.share.clone(),
             timeout: self.timeout,
             period: self.sample.then(doctor::sampling_period).transpose()?,
         };
-        runs.prepare()?;
         let bar = ProgressBar::new(self.runs.get() as u64).with_finish(ProgressFinish::AndClear);
         until_signalled(|stop| {
-            (1..=self.runs.get()).try_fold(Recordings::default(), |all, run| {
-                let path = runs.record(run, stop)?;
+            let mut runner = runs.prepare()?;
+            let none = Recordings { assumption: runner.assumption(), ..Recordings::default() };
+            (1..=runs.count).try_fold(none, |all, run| {
+                let path = runner.record(run, stop)?;
                 bar.inc(1);
                 all.with(format!("run {run}"), path)
             })

@@ -32,6 +32,14 @@ pub enum HostError {
     /// The folder for new recordings has old ones.
     #[error("{0}: holds recordings already, which may be of another build\n  help: choose another --out, or empty it")]
     Occupied(PathBuf),
+    /// A file has the name that a run's samples have.
+    #[error("{0}: exists already, and a run's samples have this name\n  help: choose another --out, or move the file")]
+    Taken(PathBuf),
+    /// The private working folder cannot be made or restored.
+    #[error(
+        "cannot work in {0}: {1}\n  help: make room there, set TMPDIR to another folder, or pass large inputs with --share"
+    )]
+    Workspace(PathBuf, io::Error),
     /// A folder has no recordings.
     #[error("{0}: holds no host recording\n  help: make some with `wcet host --out DIR -- COMMAND`")]
     NoRecordings(PathBuf),
@@ -89,6 +97,10 @@ pub enum HostError {
 }
 
 impl HostError {
+    pub(super) fn no_workspace(cause: io::Error) -> Self {
+        Self::Workspace(std::env::temp_dir(), cause)
+    }
+
     pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Io(path.into(), cause)
     }

@@ -24,7 +24,7 @@ pub use error::HostError;
 pub use kernels::KernelBounds;
 pub use profile::HostProfile;
 pub use recording::{list_recordings, samples_beside, seal};
-pub use runs::Runs;
+pub use runs::{Runner, Runs};
 pub use text::write_text;
 pub use types::*;
 

@@ -3,47 +3,86 @@
 use super::format::{EVENTS_VARIABLE, FILE_VARIABLE};
 use super::recording::{EXTENSION, recordings_in, samples_beside, seal};
 use super::{HostError, perf};
-use crate::campaign::{Ending, Process, SEED};
+use crate::campaign::{Ending, Layout, Process, Recipe, RunNumber, Workspace};
+use itertools::Itertools;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+const REPEAT: &str = "repeat the command";
 
 /// Some runs of an application with markers.
 #[derive(Clone, Debug)]
 pub struct Runs {
-    /// The application. It gets the run's number as `WCET_SEED`.
-    pub program: OsString,
-    /// Its arguments, in which [`SEED`] is replaced.
-    pub arguments: Vec<OsString>,
+    /// The application and its arguments, which may hold [`SEED`](crate::campaign::SEED). It also
+    /// gets the run's number as `WCET_SEED`.
+    pub command: Vec<OsString>,
+    /// How many runs to make. They are numbered from 1.
+    pub count: usize,
     /// The names of the events to count.
     pub events: Vec<String>,
     /// The folder for the recordings.
     pub out: PathBuf,
+    /// Files and folders that the runs use in place, and not through a copy.
+    pub shared: Vec<PathBuf>,
     /// How long one run may take.
     pub timeout: Option<Duration>,
     /// The sampling period, if samples are wanted.
     pub period: Option<Duration>,
 }
 
+/// Makes the runs, one after another.
+pub struct Runner<'a> {
+    runs: &'a Runs,
+    /// The private image of the current folder. There is none if that folder is shared.
+    image: Option<(Layout, Workspace)>,
+}
+
 impl Runs {
-    /// Makes the folder, which must hold no recordings yet.
-    pub fn prepare(&self) -> Result<(), HostError> {
+    /// Makes the folder for the recordings, which must have none yet, and plans the working folder.
+    pub fn prepare(&self) -> Result<Runner<'_>, HostError> {
+        let real = |path: &Path| path.canonicalize().map_err(HostError::io(path));
         fs::create_dir_all(&self.out).map_err(HostError::io(&self.out))?;
-        if recordings_in(&self.out)?.is_empty() { Ok(()) } else { Err(HostError::Occupied(self.out.clone())) }
+        if !recordings_in(&self.out)?.is_empty() {
+            return Err(HostError::Occupied(self.out.clone()));
+        }
+        let mut samples = (1..=self.count).map(|run| samples_beside(&self.recording(run)));
+        if let Some(taken) = samples.find(|path| path.symlink_metadata().is_ok()) {
+            return Err(HostError::Taken(taken));
+        }
+        let home = real(Path::new("."))?;
+        let mut shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
+        if shared.iter().any(|path| home.starts_with(path)) {
+            return Ok(Runner { runs: self, image: None });
+        }
+        shared.push(real(&self.out)?);
+        let layout = Layout::new(&home, shared);
+        layout.warn_of_exposed_files();
+        // The simulator's configuration stays as it is: a trace would only slow the runs.
+        let workspace = Workspace::new(false).map_err(HostError::no_workspace)?;
+        Ok(Runner { runs: self, image: Some((layout, workspace)) })
     }
 
+    fn recording(&self, run: usize) -> PathBuf {
+        self.out.join(format!("run{run}.{EXTENSION}"))
+    }
+}
+
+impl Runner<'_> {
     /// Makes one run and returns its recording. A failed run leaves a file that cannot be read as
     /// one: it is not tried again, since it may have been the slowest.
-    pub fn record(&self, run: usize, stop: &AtomicBool) -> Result<PathBuf, HostError> {
-        let path = self.out.join(format!("run{run}.{EXTENSION}"));
+    pub fn record(&mut self, run: usize, stop: &AtomicBool) -> Result<PathBuf, HostError> {
+        let path = self.runs.recording(run);
         let absolute = File::create_new(&path).and_then(|_| path.canonicalize()).map_err(HostError::io(&path))?;
+        let mut command = self.command(run, stop)?;
+        command.env(FILE_VARIABLE, absolute).env(EVENTS_VARIABLE, self.runs.events.join(","));
         let samples = samples_beside(&path);
-        let work = || self.execute(run, &absolute, stop);
-        match self.period {
+        let mut work = || self.execute(run, &mut command, stop);
+        match self.runs.period {
             Some(period) => perf::sample_children(period, &samples, work).map_err(HostError::io(&samples))??,
             None => work()?,
         }
@@ -51,14 +90,37 @@ impl Runs {
         Ok(path)
     }
 
-    fn execute(&self, run: usize, recording: &Path, stop: &AtomicBool) -> Result<(), HostError> {
-        let seed = run.to_string();
-        let seeded = |word: &OsString| word.to_str().map_or(word.clone(), |word| word.replace(SEED, &seed).into());
-        let mut command = Command::new(&self.program);
-        command.args(self.arguments.iter().map(seeded)).env("WCET_SEED", &seed);
-        command.env(FILE_VARIABLE, recording).env(EVENTS_VARIABLE, self.events.join(","));
-        let unstarted = |cause| HostError::Start(self.program.to_string_lossy().into(), cause);
-        let mut process = Process::start(&mut command, self.timeout, stop).map_err(unstarted)?;
+    /// What the working folder adds to a bound's assumptions.
+    pub fn assumption(&self) -> Option<String> {
+        let text = "Files in the current folder are no slower to read and write than the private copies that the runs had. With `--share .` the runs use the originals.";
+        self.image.as_ref().map(|_| text.into())
+    }
+
+    /// The command of one run, with its working folder ready.
+    fn command(&mut self, run: usize, stop: &AtomicBool) -> Result<Command, HostError> {
+        let words = Recipe { command: self.runs.command.clone(), input: None }.words(RunNumber(run as u64));
+        let empty = || HostError::Start("the empty command".into(), io::ErrorKind::InvalidInput.into());
+        let (program, arguments) = words.split_first().ok_or_else(empty)?;
+        let mut command = match &mut self.image {
+            Some((layout, workspace)) => {
+                let is_stopped = || stop.load(Ordering::Relaxed);
+                workspace.prepare(&layout.for_command(&words), is_stopped).map_err(HostError::no_workspace)?;
+                if is_stopped() {
+                    let ending = Ending::Interrupted.to_string();
+                    return Err(HostError::Run { run, ending, output: String::new(), help: REPEAT });
+                }
+                workspace.command(&layout.home, program)
+            }
+            None => Command::new(program),
+        };
+        command.args(arguments).env("WCET_SEED", run.to_string());
+        Ok(command)
+    }
+
+    fn execute(&self, run: usize, command: &mut Command, stop: &AtomicBool) -> Result<(), HostError> {
+        let program = self.runs.command.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+        let unstarted = |cause| HostError::Start(program.to_string(), cause);
+        let mut process = Process::start(command, self.runs.timeout, stop).map_err(unstarted)?;
         let ending = io::copy(&mut process, &mut io::sink()).and_then(|_| process.finish()).map_err(unstarted)?;
         let help = match ending {
             // A process that could not write even its first record has left no other sign.
@@ -71,7 +133,7 @@ impl Runs {
                 "add the folder of libwcet.so to LD_LIBRARY_PATH, or link libwcet.a"
             }
             Ending::Exited(_) => "mend the cause that its output shows; a bound cannot leave out a run",
-            Ending::Interrupted | Ending::Abandoned => "repeat the command",
+            Ending::Interrupted | Ending::Abandoned => REPEAT,
         };
         Err(HostError::Run { run, ending: ending.to_string(), output: process.last_lines(), help })
     }

@@ -72,6 +72,7 @@ fn online_processors() -> io::Result<Vec<usize>> {
 }
 
 /// Samples the programs that `work` starts from this thread, with all their threads and children.
+/// The file at `path` must not exist yet.
 pub fn sample_children<T>(period: Duration, path: &Path, work: impl FnOnce() -> T) -> io::Result<T> {
     // The events stay disabled here. A child inherits them, and its `exec` enables its copies. The
     // kernel maps a buffer for an inherited event only if that is tied to one processor.
@@ -93,7 +94,7 @@ pub fn sample_children<T>(period: Duration, path: &Path, work: impl FnOnce() -> 
         clock: MONOTONIC,
         ..Attributes::default()
     };
-    let mut out = BufWriter::new(File::create(path)?);
+    let mut out = BufWriter::new(File::create_new(path)?);
     out.write_all(&preamble(&event, 0))?;
     let (working, is_done) = mpsc::channel::<()>();
     let drain_until_done = move || {

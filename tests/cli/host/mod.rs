@@ -2,6 +2,7 @@
 
 mod constructed_records;
 mod doctor;
+mod files;
 mod graphs;
 mod markers;
 mod native;

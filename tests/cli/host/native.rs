@@ -62,6 +62,13 @@ impl App {
         self.host_with(&mut support::command(), options, steps)
     }
 
+    /// `wcet host OPTIONS -- sh -c SCRIPT`, in the folder of `./app`.
+    pub fn host_script(&self, options: &str, script: &str) -> Ran {
+        let mut wcet = support::command();
+        wcet.current_dir(self.scratch.path("")).arg("host").args(options.split_whitespace());
+        support::run(wcet.args(["--", "sh", "-c", script]), b"")
+    }
+
     fn host_with(&self, wcet: &mut Command, options: &str, steps: &str) -> Ran {
         wcet.current_dir(self.scratch.path("")).arg("host").args(options.split_whitespace());
         support::run(wcet.arg("--").arg(&self.path).args(steps.split_whitespace()), b"")
