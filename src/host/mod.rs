@@ -18,6 +18,7 @@ mod report;
 mod runs;
 mod symbols;
 mod text;
+mod timeline;
 mod types;
 
 pub use error::HostError;

@@ -5,6 +5,7 @@
 
 use super::format::{MarkerKind, Reading, Record, Source};
 use super::recording::{self, Stop};
+use super::timeline::{Elapsed, Timeline};
 use super::{HostError, Nanos, Thread};
 use crate::trace::{EdgeTimes, Extreme, SourceId, Spread};
 use crate::units::id;
@@ -13,6 +14,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -48,7 +50,7 @@ pub struct SegmentTimes {
     pub times: EdgeTimes<Nanos, Occurrence>,
     /// Each run's greatest time.
     pub slowest: Spread,
-    /// Each run's greatest count in one thread.
+    /// Each run's count, over all its threads.
     pub most: Spread,
     /// The counters and both readings of the slowest occurrence.
     pub worst: (Counters, Reading, Reading),
@@ -62,6 +64,24 @@ impl SegmentTimes {
         if self.times.wcet == other.times.wcet {
             self.worst = other.worst;
         }
+    }
+}
+
+/// The [`Elapsed`] times of some runs.
+#[derive(Clone, Debug, Default)]
+pub struct ElapsedTimes {
+    /// The greatest time from end to end.
+    pub longest: Nanos,
+    /// Each run's overlap, and the least of them.
+    pub overlap: Spread,
+    pub least_overlap: Option<Nanos>,
+}
+
+impl ElapsedTimes {
+    fn add(&mut self, run: Elapsed) {
+        self.longest = self.longest.max(run.end_to_end);
+        self.overlap.merge(&Spread::of([run.overlap.0]));
+        self.least_overlap = Some(self.least_overlap.map_or(run.overlap, |least| least.min(run.overlap)));
     }
 }
 
@@ -79,11 +99,13 @@ pub struct HostProfile {
     pub(super) lasts: BTreeSet<MarkerId>,
     /// Each counter with each source that some thread had for it.
     pub(super) counters: Vec<(String, Source)>,
-    /// The most threads with markers in one run.
-    pub(super) threads: usize,
-    /// The longest walk, and the longest when kernel regions are left out.
-    pub(super) longest: Nanos,
-    pub(super) longest_outside: Nanos,
+    /// Each run's number of threads with markers.
+    pub(super) threads: Spread,
+    /// Each run's [gaps](Timeline::gaps).
+    pub(super) gaps: Spread,
+    /// The runs' times, and the same when kernel regions are left out.
+    pub(super) with_regions: ElapsedTimes,
+    pub(super) without_regions: ElapsedTimes,
     /// The greatest of the threads' figures for one marker.
     pub(super) overhead: Nanos,
     /// The most time that one thread spent writing out its buffer.
@@ -94,15 +116,24 @@ pub struct HostProfile {
 #[derive(Default)]
 struct Walk {
     counters: Counters,
+    /// The time of its first marker, and of its latest.
+    extent: Option<Range<u64>>,
     /// Its latest marker, and the reading at which the next segment starts.
     at: Option<(MarkerId, Reading)>,
     /// The kernel region that it is in, and since when.
     region: Option<(MarkerId, u64)>,
     counts: FxHashMap<Segment, u64>,
-    elapsed: u64,
-    outside: u64,
     writing: u64,
     is_complete: bool,
+}
+
+/// What a run adds to the spreads, and so what a copy of it must not add again. Whatever else it
+/// puts in the profile is a maximum or a set, which a copy leaves as it is.
+#[derive(Default)]
+struct Measured {
+    threads: u64,
+    segments: BTreeMap<Segment, SegmentTimes>,
+    timeline: Timeline,
 }
 
 /// One recording, while it is read.
@@ -111,8 +142,7 @@ struct Run<'a> {
     id: SourceId,
     name: &'a str,
     walks: BTreeMap<Thread, Walk>,
-    threads: usize,
-    segments: BTreeMap<Segment, SegmentTimes>,
+    measured: Measured,
     /// The start, end, kernel and thread of each region.
     regions: Vec<(u64, u64, MarkerId, u32)>,
 }
@@ -120,17 +150,30 @@ struct Run<'a> {
 impl HostProfile {
     /// Adds one recording under a name for messages. A second copy of one adds nothing.
     pub fn with(mut self, path: &Path, name: &str) -> Result<Self, HostError> {
-        let (id, (walks, threads, segments, regions)) = (self.runs.push(name.into()), Default::default());
-        let mut run = Run { profile: &mut self, id, name, walks, threads, segments, regions };
+        let id = self.runs.push(name.into());
+        let measured = Measured::default();
+        let mut run = Run { profile: &mut self, id, name, walks: BTreeMap::new(), measured, regions: Vec::new() };
         let hash = recording::read(path, name, |thread, record| run.add(thread, record))?;
-        let segments = run.finish()?;
+        let measured = run.finish()?;
         if self.hashes.insert(hash) {
-            segments.into_iter().for_each(|(segment, times)| merge_into(&mut self.segments, segment, times));
+            self.merge(measured);
         } else {
             tracing::warn!("{name} is a copy of an earlier recording, and is not counted again");
             self.runs.pop();
         }
         if self.segments.len() > SEGMENTS { Err(HostError::TooMany(name.into(), SEGMENTS)) } else { Ok(self) }
+    }
+
+    fn merge(&mut self, run: Measured) {
+        self.threads.merge(&Spread::of([run.threads]));
+        self.gaps.merge(&Spread::of([run.timeline.gaps().0]));
+        self.with_regions.add(run.timeline.with_regions());
+        self.without_regions.add(run.timeline.without_regions());
+        for (segment, mut own) in run.segments {
+            own.slowest = Spread::of([own.times.wcet.value.0]);
+            own.most = Spread::of([own.times.count]);
+            merge_into(&mut self.segments, segment, own);
+        }
     }
 
     fn id(&mut self, kind: MarkerKind, name: &[u8]) -> MarkerId {
@@ -167,12 +210,12 @@ impl Run<'_> {
             }
             (Record::Marker(kind, name, end), at) => {
                 let to = self.profile.id(kind, name);
+                walk.extent.get_or_insert(end.time..end.time).end = end.time;
                 if let Some((from, start)) = at.replace((to, end)) {
                     let (value, count) = (Nanos(since(&start, &end)?), walk.counts.entry((from, to)).or_default());
                     let origin = Occurrence { run: self.id, start: Nanos(start.time), thread };
                     *count += 1;
-                    walk.elapsed += value.0;
-                    walk.outside += if walk.region.is_none() { value.0 } else { 0 };
+                    self.measured.timeline.add_segment(start.time..end.time, walk.region.is_some());
                     let times = EdgeTimes {
                         bcet: Extreme { value: Reverse(value), origin },
                         wcet: Extreme { value, origin },
@@ -182,11 +225,11 @@ impl Run<'_> {
                     };
                     let (slowest, most, worst) =
                         (Spread::default(), Spread::default(), (walk.counters.clone(), start, end));
-                    merge_into(&mut self.segments, (from, to), SegmentTimes { times, slowest, most, worst });
+                    merge_into(&mut self.measured.segments, (from, to), SegmentTimes { times, slowest, most, worst });
                 } else {
                     self.profile.firsts.insert(to);
                 }
-                if self.segments.len().max(self.profile.markers.len()) > SEGMENTS {
+                if self.measured.segments.len().max(self.profile.markers.len()) > SEGMENTS {
                     return Err(Stop::Other(HostError::TooMany(self.name.into(), SEGMENTS)));
                 } else if kind != MarkerKind::Mark {
                     self.pass_kernel_marker(thread, to, end.time).map_err(Stop::Other)?;
@@ -198,7 +241,7 @@ impl Run<'_> {
     }
 
     fn begin(&mut self, thread: Thread, overhead: Nanos, counters: Vec<(String, Source)>) -> Result<(), HostError> {
-        self.threads += 1;
+        self.measured.threads += 1;
         self.profile.overhead = self.profile.overhead.max(overhead);
         for counter in &counters {
             if !self.profile.counters.contains(counter) {
@@ -240,15 +283,16 @@ impl Run<'_> {
             return Err(HostError::Regions(self.name.into(), cause));
         }
         profile.lasts.extend(walk.at.map(|(last, _)| last));
-        profile.longest = profile.longest.max(Nanos(walk.elapsed));
-        profile.longest_outside = profile.longest_outside.max(Nanos(walk.outside));
+        if let Some(extent) = &walk.extent {
+            self.measured.timeline.add_walk(extent.clone());
+        }
         profile.writing = profile.writing.max(Nanos(walk.writing));
         Ok(())
     }
 
-    fn finish(mut self) -> Result<BTreeMap<Segment, SegmentTimes>, HostError> {
+    fn finish(mut self) -> Result<Measured, HostError> {
         std::mem::take(&mut self.walks).iter().try_for_each(|(&thread, walk)| self.end(thread, walk))?;
-        if self.segments.is_empty() {
+        if self.measured.segments.is_empty() {
             return Err(HostError::Empty(self.name.into()));
         }
         self.regions.sort_unstable();
@@ -258,10 +302,6 @@ impl Run<'_> {
             let cause = format!("kernel regions overlap: {second} begins inside {first}");
             return Err(HostError::Regions(self.name.into(), cause));
         }
-        self.profile.threads = self.profile.threads.max(self.threads);
-        for own in self.segments.values_mut() {
-            (own.slowest, own.most) = (Spread::of([own.times.wcet.value.0]), Spread::of([own.times.wcec.value]));
-        }
-        Ok(self.segments)
+        Ok(self.measured)
     }
 }

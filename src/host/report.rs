@@ -1,6 +1,6 @@
 //! A host profile to its bound and its report.
 
-use super::bound::{Price, longest_walk};
+use super::bound::{EndToEnd, Price, Threads, end_to_end};
 use super::format::{MarkerKind, Source};
 use super::profile::{HostProfile, Marker, Segment, SegmentTimes};
 use super::{
@@ -13,12 +13,13 @@ use crate::trace::Spread;
 use itertools::Itertools;
 
 impl HostReport {
-    /// Bounds the time from a thread's first marker to its last.
+    /// Bounds the time from a run's first marker to its last, over all its threads.
     pub fn new(profile: &HostProfile, kernels: Option<&KernelBounds>, method: Method) -> Result<Self, HostError> {
         if profile.segments.is_empty() {
             return Err(HostError::Empty("the profile".into()));
         }
-        let describe = |(&segment, own)| describe(profile, segment, own, kernels, method);
+        let margin = Margin { method, allowance: Allowance { distinct_runs: profile.runs.len() as u64 } };
+        let describe = |(&segment, own)| describe(profile, segment, own, kernels, margin);
         let mut segments: Vec<_> = profile.segments.iter().map(describe).try_collect()?;
         let used = segments.iter().filter_map(|segment| segment.kernel.as_ref()).collect_vec();
         if let Some(kernels) = kernels.filter(|_| used.is_empty()) {
@@ -31,17 +32,20 @@ impl HostReport {
         let mut assumptions = assumptions(profile, method, kernels.is_some());
         let names = used.iter().map(|kernel| kernel.name.as_str()).collect_vec();
         assumptions.extend(kernels.iter().flat_map(|kernels| kernels.assumptions(&names)));
-        let (bound_ns, parts) = solve(profile, &mut segments)?.unzip();
+        let threads = threads(profile, kernels.is_some(), margin);
+        let solved = solve(profile, &mut segments, threads)?;
         Ok(Self {
             schema: 1,
             version: env!("CARGO_PKG_VERSION").into(),
             method,
             runs: profile.runs.len(),
-            threads: profile.threads,
-            observed_max_ns: profile.longest,
-            observed_outside_kernels_ns: profile.longest_outside,
-            bound_ns,
-            parts,
+            threads: profile.threads.max as usize,
+            observed_max_ns: profile.with_regions.longest,
+            observed_outside_kernels_ns: profile.without_regions.longest,
+            bound_ns: solved.map(|solved| solved.bound),
+            parts: solved.map(|solved| solved.parts),
+            gaps_ns: threads.gaps,
+            overlap_ns: solved.map(|solved| solved.credit),
             deadline_ns: None,
             marker_overhead_ns: profile.overhead,
             writing_ns: profile.writing,
@@ -60,18 +64,44 @@ impl HostReport {
     }
 }
 
+/// How far later runs may lie outside the recorded ones.
+#[derive(Clone, Copy)]
+struct Margin {
+    method: Method,
+    allowance: Allowance,
+}
+
+impl Margin {
+    fn of(self, spread: &Spread) -> u64 {
+        match self.method {
+            Method::Default => self.allowance.whole(spread),
+            Method::Classic => 0,
+        }
+    }
+
+    fn raised(self, spread: &Spread) -> u64 {
+        spread.max.saturating_add(self.of(spread))
+    }
+}
+
+/// Less overlap makes a run longer, so its margin goes below the least that was seen.
+fn threads(profile: &HostProfile, has_kernels: bool, margin: Margin) -> Threads {
+    let measured = if has_kernels { &profile.without_regions } else { &profile.with_regions };
+    let least_overlap = measured.least_overlap.unwrap_or_default();
+    Threads {
+        limit: margin.raised(&profile.threads),
+        gaps: Nanos(margin.raised(&profile.gaps)),
+        overlap: Nanos(least_overlap.0.saturating_sub(margin.of(&measured.overlap))),
+    }
+}
+
 fn describe(
     profile: &HostProfile,
     segment: Segment,
     own: &SegmentTimes,
     kernels: Option<&KernelBounds>,
-    method: Method,
+    margin: Margin,
 ) -> Result<SegmentReport, HostError> {
-    let allowance = Allowance { distinct_runs: profile.runs.len() as u64 };
-    let raised = |spread: &Spread| match method {
-        Method::Default => spread.max.saturating_add(allowance.whole(spread)),
-        Method::Classic => spread.max,
-    };
     let (from, to) = (&profile.markers[segment.0], &profile.markers[segment.1]);
     let kernel =
         kernels.filter(|_| from.kind == MarkerKind::KernelBegin).map(|all| region(all, from, to)).transpose()?;
@@ -85,8 +115,8 @@ fn describe(
         wcet_ns: times.wcet.value,
         wcec: times.wcec.value,
         count: times.count,
-        cost_ns: kernel.as_ref().map_or(Some(Nanos(raised(&own.slowest))), |kernel| kernel.bound_ns),
-        limit: raised(&own.most),
+        cost_ns: kernel.as_ref().map_or(Some(Nanos(margin.raised(&own.slowest))), |kernel| kernel.bound_ns),
+        limit: margin.raised(&own.most),
         path_count: None,
         kernel,
         worst: WorstOccurrence {
@@ -108,21 +138,30 @@ fn region(kernels: &KernelBounds, begin: &Marker, next: &Marker) -> Result<Kerne
     kernels.time(&begin.name)
 }
 
+#[derive(Clone, Copy)]
+struct Solved {
+    bound: Nanos,
+    parts: HostParts,
+    credit: Nanos,
+}
+
 /// Fills in the worst path. There is none if a kernel has no bound.
-fn solve(profile: &HostProfile, segments: &mut [SegmentReport]) -> Result<Option<(Nanos, HostParts)>, HostError> {
+fn solve(profile: &HostProfile, segments: &mut [SegmentReport], threads: Threads) -> Result<Option<Solved>, HostError> {
     let price = |(&segment, own): (_, &SegmentReport)| Some(Price { segment, cost: own.cost_ns?, limit: own.limit });
     let Some(prices) = profile.segments.keys().zip(&*segments).map(price).collect::<Option<Vec<_>>>() else {
         return Ok(None);
     };
-    let (bound, path) = longest_walk(profile, &prices)?;
-    let (mut host, mut kernels) = (0_u64, 0_u64);
-    for ((own, price), count) in segments.iter_mut().zip(prices).zip(path) {
+    let EndToEnd { bound, credit, counts } = end_to_end(profile, &prices, threads)?;
+    let (mut host, mut kernels) = (profile.gaps.max, 0_u64);
+    for ((own, price), count) in segments.iter_mut().zip(prices).zip(counts) {
         let (part, time) = if own.kernel.is_some() { (&mut kernels, price.cost) } else { (&mut host, own.wcet_ns) };
         *part = part.saturating_add(time.0.saturating_mul(count));
         own.path_count = Some(count);
     }
+    let host = host.saturating_sub(credit.0);
     let allowance_ns = Nanos(bound.0.saturating_sub(host).saturating_sub(kernels));
-    Ok(Some((bound, HostParts { host_ns: Nanos(host), kernels_ns: Nanos(kernels), allowance_ns })))
+    let parts = HostParts { host_ns: Nanos(host), kernels_ns: Nanos(kernels), allowance_ns };
+    Ok(Some(Solved { bound, parts, credit }))
 }
 
 fn marker(marker: &Marker) -> MarkerReport {
@@ -146,13 +185,14 @@ fn counter((event, source): &(String, Source)) -> CounterReport {
 
 fn assumptions(profile: &HostProfile, method: Method, has_kernels: bool) -> Vec<String> {
     let has_regions = profile.markers.iter().any(|marker| marker.kind == MarkerKind::KernelBegin);
-    let (threads, ends) = (profile.threads, profile.lasts.len());
+    let (threads, ends) = (profile.threads.max, profile.lasts.len());
     let all = [
-        (true, "It runs from a thread's first marker to its last, on this machine under the load that the runs met.".into()),
+        (true, "It runs from the first marker of any thread to the last, on this machine under the load that the runs met.".into()),
         (true, "Other inputs take only segments that some run took: the host's code is not analysed.".into()),
         (method == Method::Default, "No segment is slower or more frequent than the runs and the allowance show.".into()),
         (method == Method::Classic, "No segment is slower or more frequent than in the runs: the classic method adds no allowance.".into()),
-        (threads > 1, format!("It holds for each of {threads} threads alone, not for one after another. A wait for another thread counts as measured, even if that thread's kernel or segments could take longer.")),
+        (threads > 1, "Threads that ran side by side can still do so, and the gaps between threads are no longer than charged. A wait for another thread counts as measured, and whatever that thread may take longer is added.".into()),
+        (threads > 1 && has_kernels, "No thread works before its first marker while another is in a kernel region: that time is replaced with the region's.".into()),
         (threads == 1 && ends > 1, format!("The runs ended at {ends} different markers, and none of them ended early by mistake.")),
         (has_regions && !has_kernels, "Kernel regions count as measured, which under GPGPU-Sim is simulation time. Pass --kernels to use the kernels' bounds.".into()),
     ];

@@ -72,6 +72,11 @@ impl Page<'_, HostReport> {
             let (host, kernels, allowance) = (parts.host_ns, parts.kernels_ns, parts.allowance_ns);
             self.paragraph("  Parts       ", &format!("measured {host}, kernels {kernels}, allowance {allowance}"))?;
         }
+        if let Some(overlap) = report.overlap_ns.filter(|_| report.threads > 1) {
+            let (threads, gaps) = (report.threads, report.gaps_ns);
+            let text = format!("up to {threads} in a run; {gaps} of gaps added, {overlap} of overlap taken off");
+            self.paragraph("  Threads     ", &text)?;
+        }
         let (longest, outside) = (report.observed_max_ns, report.observed_outside_kernels_ns);
         let outside = if outside < longest { format!("; {outside} outside kernel regions") } else { String::new() };
         self.paragraph("  Observed    ", &format!("at most {longest} in {}{outside}", counted(report.runs, "run")))?;

@@ -18,14 +18,18 @@ pub struct HostReport {
     pub runs: usize,
     /// The most threads with markers in one run.
     pub threads: usize,
-    /// The longest that a thread took from its first marker to its last.
+    /// The longest that a run took from the first marker of any thread to the last.
     pub observed_max_ns: Nanos,
-    /// The same with kernel regions left out.
+    /// The same without the time in which only a kernel region was in progress.
     pub observed_outside_kernels_ns: Nanos,
     /// The end-to-end bound. Null if a kernel has none.
     pub bound_ns: Option<Nanos>,
     /// What the bound consists of.
     pub parts: Option<HostParts>,
+    /// What the bound adds to its segments for time in which no thread is between markers.
+    pub gaps_ns: Nanos,
+    /// What it takes off for time in which several are. Null if there is no bound.
+    pub overlap_ns: Option<Nanos>,
     /// The deadline that was given.
     pub deadline_ns: Option<Nanos>,
     /// What one marker takes. Every segment includes that much.
@@ -49,7 +53,7 @@ pub struct HostReport {
 /// The parts of the worst path. They add up to the bound.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct HostParts {
-    /// Measured segments, at their worst times.
+    /// Measured segments and gaps at their worst times, less the overlap that is taken off.
     pub host_ns: Nanos,
     /// Kernel regions, at their kernels' bounds.
     pub kernels_ns: Nanos,
@@ -96,7 +100,7 @@ pub struct SegmentReport {
     pub count: u64,
     /// What the bound charges for one passage. Null for a kernel without a bound.
     pub cost_ns: Option<Nanos>,
-    /// How many passages the bound allows.
+    /// How many passages the bound allows, in all threads together.
     pub limit: u64,
     /// How many the worst path has.
     pub path_count: Option<u64>,

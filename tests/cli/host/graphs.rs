@@ -4,8 +4,9 @@ use super::{number, segment};
 use crate::support::{Ran, Scratch, data, kernel, wcet};
 use serde_json::{Value, json};
 use std::path::PathBuf;
+use wcet::bound::Method;
 use wcet::host::format::{Header, MarkerKind, Reading, Record, Source, VERSION};
-use wcet::host::{HostProfile, seal};
+use wcet::host::{HostProfile, HostReport, seal};
 
 fn chunk(tid: u32, records: &[Record<'_>]) -> Vec<u8> {
     let mut body = Vec::new();
@@ -82,13 +83,119 @@ fn a_small_graph_has_the_bound_worked_out_here() {
 fn a_copy_of_a_recording_is_no_further_run() {
     let run = thread(1, "a@0 b@9");
     assert_eq!(host(&[run.clone(), run], None, "--json").exits(0).json()["runs"], 1);
+
+    // These runs differ in every figure that gets an allowance.
+    let mut runs = vec![
+        [thread(1, "a@0 a@5 b@90"), thread(2, "c@10 d@80"), thread(3, "c@100 d@110")].concat(),
+        [thread(1, "a@0 a@7 a@9 b@95"), thread(2, "c@10 d@81")].concat(),
+    ];
+    let report = host(&runs, None, "--json").exits(0).json();
+    assert!(number(&report["parts"]["allowance_ns"]) > 0);
+    runs.extend(vec![runs[0].clone(); 1000]);
+    assert_eq!(host(&runs, None, "--json").exits(0).json(), report);
 }
 
 #[test]
 fn threads_are_separate_walks_even_with_one_number() {
     let run = [thread(1, "a@0 b@10"), thread(2, "c@5 d@35"), thread(1, "a@1000 b@1020")].concat();
     let report = host(&[run], None, "--json").exits(0).json();
-    assert_eq!([&report["threads"], &report["bound_ns"], &segment(&report, "a", "b")["wcec"]], [3, 30, 1]);
+    assert_eq!([&report["threads"], &report["observed_max_ns"], &segment(&report, "a", "b")["wcec"]], [3, 1020, 1]);
+    // No thread is between markers from 35 to 1,000, and two are from 5 to 10.
+    assert_eq!([&report["gaps_ns"], &report["overlap_ns"]], [965, 5]);
+    assert_eq!(report["bound_ns"], 2 * 20 + 30 + 965 - 5);
+}
+
+#[test]
+fn end_to_end_is_from_the_first_marker_of_any_thread_to_the_last() {
+    for (threads, span) in [
+        (["a@0 b@30", "a@32 b@62"], 62),
+        (["c@32 d@62", "a@0 b@30"], 62),
+        (["a@0 b@30", "a@0 b@30"], 30),
+        (["a@0 b@30", "c@20 d@50"], 50),
+        (["a@0 b@100", "c@20 d@50"], 100),
+        (["start@0", "a@50 b@60"], 60),
+    ] {
+        let runs = [[thread(1, threads[0]), thread(2, threads[1])].concat()];
+        let report = host(&runs, None, "--json --deadline 45ns").exits(if span > 45 { 4 } else { 0 }).json();
+        assert_eq!([&report["observed_max_ns"], &report["bound_ns"]], [span; 2], "{threads:?}");
+        assert_eq!(report["parts"], json!({"host_ns": span, "kernels_ns": 0, "allowance_ns": 0}));
+    }
+}
+
+#[test]
+fn gaps_are_charged_at_their_longest_and_overlap_is_credited_at_its_least() {
+    let runs = |starts: [u64; 2]| {
+        starts.map(|start| [thread(1, "a@0 b@1000"), thread(2, &format!("c@{start} d@{}", start + 1000))].concat())
+    };
+    let bound = |starts, options| number(&host(&runs(starts), None, options).exits(0).json()["bound_ns"]);
+    // Two values that differ by 10 have an allowance of 35.
+    for (starts, span) in [([1100, 1110], 2110), ([100, 110], 1110)] {
+        assert_eq!([bound(starts, "--json --method classic"), bound(starts, "--json")], [span, span + 35]);
+    }
+    assert_eq!(bound([0, 1000], "--json"), 2000);
+    host(&runs([100, 110]), None, "").exits(0).says(&["up to 2 in a run", "855 ns of overlap"]);
+}
+
+#[test]
+fn kernel_bounds_of_different_threads_add_up() {
+    let report = |runs: &[Vec<u8>]| {
+        host(runs, Some(kernels("bounded", Some(1000))), "--json --clock 1GHz --method classic").exits(0).json()
+    };
+    let in_turn = report(&[[thread(1, "a@0 <k@10 >k@90010"), thread(2, "<k@90015 >k@90016 b@90036")].concat()]);
+    assert_eq!(in_turn["bound_ns"], 10 + 1000 + 5 + 1000 + 20);
+    assert_eq!([&in_turn["observed_max_ns"], &in_turn["observed_outside_kernels_ns"]], [90036, 35]);
+
+    // The first thread may be waiting for a launch that takes 1,000 in place of 10.
+    let waiting = report(&[[thread(1, "a@0 b@2000"), thread(2, "<k@100 >k@110")].concat()]);
+    assert_eq!(waiting["bound_ns"], 2000 + 1000);
+
+    // In each run one thread launches and two work side by side. If all three launch, none overlap.
+    let run = |launcher: u32| {
+        let markers = |tid| match tid == launcher {
+            true => format!("in{tid}@0 <k{tid}@0 >k{tid}@1 out{tid}@1"),
+            false => format!("in{tid}@0 out{tid}@100"),
+        };
+        (1..=3).flat_map(|tid| thread(tid, &markers(tid))).collect()
+    };
+    let mut three = kernels("bounded", Some(1000));
+    three["kernels"] =
+        json!(["k1", "k2", "k3"].map(|name| json!({"name": name, "status": "bounded", "launch": {"bound": 1000}})));
+    let all_launch = host(&[run(1), run(2), run(3)], Some(three), "--json --clock 1GHz").exits(0).json();
+    assert_eq!(all_launch["bound_ns"], 3 * 1000);
+}
+
+#[test]
+fn no_bound_is_below_the_span_of_a_run() {
+    let mut state = 1_u64;
+    let mut random = |below: u64| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 33) % below
+    };
+    for case in 0..200 {
+        let (scratch, mut profile, mut longest) = (Scratch::new(), HostProfile::default(), 0);
+        for run in 0..=random(3) {
+            let (mut bytes, mut times) = (Vec::new(), Vec::new());
+            for tid in 0..=random(4) as u32 {
+                let mut time = random(300);
+                let mut markers = Vec::new();
+                for _ in 0..2 + random(4) {
+                    time += random(60);
+                    times.push(time);
+                    markers.push(format!("m{}@{time}", random(5)));
+                }
+                bytes.extend(thread(tid, &markers.join(" ")));
+            }
+            longest = longest.max(times.iter().max().unwrap() - times.iter().min().unwrap());
+            profile = profile.with(&sealed(&scratch, &format!("run{run}"), &bytes), "run").unwrap();
+        }
+        for method in [Method::Classic, Method::Default] {
+            let report = HostReport::new(&profile, None, method).unwrap();
+            let (bound, parts) = (report.bound_ns.unwrap().0, report.parts.unwrap());
+            assert_eq!(report.observed_max_ns.0, longest, "case {case}");
+            assert!(bound >= longest, "case {case}: {bound} < {longest}");
+            assert_eq!(parts.host_ns.0 + parts.allowance_ns.0, bound, "case {case}");
+        }
+    }
 }
 
 #[test]

@@ -85,6 +85,17 @@ fn threads_children_and_exit_handlers_are_all_recorded_once() {
 }
 
 #[test]
+fn threads_and_processes_that_work_in_turn_add_up() {
+    let Some(app) = App::new() else { return };
+    let threads = app.host("--json --deadline 45ms", "task 30 task 30");
+    let processes = app.host_script("--json --deadline 45ms", "./app task 30 && ./app task 30");
+    for report in [threads, processes].map(|ran| ran.exits(4).json()) {
+        assert!(number(&report["observed_max_ns"]) >= 60_000_000);
+        assert!(number(&report["bound_ns"]) >= number(&report["observed_max_ns"]));
+    }
+}
+
+#[test]
 fn a_marker_is_no_cancellation_point() {
     let Some(app) = App::new() else { return };
     assert_eq!(segment(&app.host("--json", "cancel -").exits(0).json(), "cancelled", "cancelled")["count"], 4999);

@@ -24,6 +24,18 @@ static void start_worker(void *stays) {
     if (!stays) pthread_join(thread, NULL);
 }
 
+static void *task(void *milliseconds) {
+    wcet_mark("task");
+    usleep(1000 * (unsigned)*(long *)milliseconds);
+    wcet_mark("task done");
+    return NULL;
+}
+
+static void run_task(long milliseconds) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, task, &milliseconds) || pthread_join(thread, NULL)) abort();
+}
+
 /* The cancellation is due all the time, and may act only after the markers. */
 static void *cancelled(void *unused) {
     pthread_cancel(pthread_self());
@@ -67,6 +79,7 @@ int main(int count, char **words) {
         else if (!strcmp(verb, "spin")) spin(number);
         else if (!strcmp(verb, "sleep")) usleep(1000 * (unsigned)number);
         else if (!strcmp(verb, "thread")) start_worker(number ? &marked : NULL);
+        else if (!strcmp(verb, "task")) run_task(number);
         else if (!strcmp(verb, "cancel")) cancel_worker();
         else if (!strcmp(verb, "fork")) run_child();
         else if (!strcmp(verb, "atexit")) atexit(late);
