@@ -16,6 +16,26 @@ struct Stored {
     method: Method,
     clock_hz: Option<Hertz>,
     kernels: Vec<StoredKernel>,
+    #[serde(default)]
+    checks: Vec<StoredCheck>,
+    /// The runs that are still going or were interrupted.
+    #[serde(default)]
+    pending_runs: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct StoredCheck {
+    kind: String,
+    verdict: String,
+    message: String,
+}
+
+impl StoredCheck {
+    /// A missed deadline or baseline finds a bound too high for some purpose. Only a failed
+    /// validation finds one wrong.
+    fn refutes_a_bound(&self) -> bool {
+        self.kind == "validation" && self.verdict == "failed"
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -59,10 +79,24 @@ impl KernelBounds {
             return Err(refuse(format!("has schema {}, and this wcet reads schema 1", report.schema), MAKE_A_REPORT));
         } else if let Some(kernel) = report.kernels.iter().find(is_below) {
             return Err(refuse(format!("the bound of {} is below its observed time", kernel.name), MAKE_A_REPORT));
+        } else if let Some(check) = report.checks.iter().find(|check| check.refutes_a_bound()) {
+            let help = "add the validation runs to those analysed, correct any flow fact that they break, and make the report again";
+            return Err(refuse(format!("its validation failed: {}", check.message), help));
         }
         let clock = clock.or(report.clock_hz).filter(|clock| clock.0 > 0);
         let clock = clock.ok_or_else(|| refuse("gives no clock".into(), "add the GPU's, as in --clock 1.2GHz"))?;
         Ok(Self { path: path.into(), report, clock })
+    }
+
+    /// Refuses a report that leaves out unfinished runs. The slowest run is the likeliest to be
+    /// among them, so no deadline may rest on it.
+    pub fn require_finished_runs(&self) -> Result<(), HostError> {
+        if self.report.pending_runs.is_empty() {
+            return Ok(());
+        }
+        let names = self.report.pending_runs.join(", ");
+        let cause = format!("no deadline can rest on it, since it leaves out runs that have not finished: {names}");
+        Err(self.refusal(cause, "wait for them, or repeat `wcet analyse` with --resume, and make the report again"))
     }
 
     pub(super) fn refusal(&self, cause: String, help: &'static str) -> HostError {
@@ -101,6 +135,7 @@ impl KernelBounds {
             (true, format!("Each kernel region holds one launch and the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
             (true, "Copies are not modelled, and neither is the driver's work for a launch. A copy outside a region counts as measured, which under a simulator says nothing of a real bus; one inside counts nothing.".into()),
             (!without.is_empty(), format!("No region names {names}, so its launches count as measured and not at their bound.")),
+            (!self.report.pending_runs.is_empty(), format!("The kernels' bounds leave out runs that have not finished, and none of these is slower: {}.", self.report.pending_runs.join(", "))),
             (self.report.method == Method::Classic, "The kernels' bounds are classic ones, which cover only what their runs showed.".into()),
             (with.iter().any(|kernel| kernel.launch_time.as_deref() != Some("gpu_sim_cycle")), "Some kernel's bound runs from first issue to last, and leaves out launch latency.".into()),
         ];

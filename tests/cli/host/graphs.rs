@@ -199,6 +199,32 @@ fn no_bound_is_below_the_span_of_a_run() {
 }
 
 #[test]
+fn a_report_whose_validation_failed_is_refused() {
+    let with_check = |kind: &str, verdict: &str| {
+        let mut report = kernels("bounded", Some(1000));
+        report["checks"] = json!([{"kind": kind, "verdict": verdict, "message": "run9 is above its bound"}]);
+        host(&[thread(1, "<k@0 >k@1")], Some(report), "")
+    };
+    with_check("validation", "failed").refuses(&["kernels.json", "validation failed", "run9 is above its bound"]);
+    // These say nothing against the bound.
+    for (kind, verdict) in [("validation", "passed"), ("deadline", "failed"), ("baseline", "failed")] {
+        with_check(kind, verdict).exits(0).says(&["bound 1.429 us"]);
+    }
+}
+
+#[test]
+fn no_deadline_rests_on_a_report_with_pending_runs() {
+    let with_pending = |names: &[&str], options| {
+        let mut report = kernels("bounded", Some(1000));
+        report["pending_runs"] = json!(names);
+        host(&[thread(1, "<k@0 >k@1")], Some(report), options)
+    };
+    with_pending(&["run7"], "--deadline 1s").refuses(&["kernels.json", "run7", "--resume"]);
+    with_pending(&["run7"], "").exits(0).says(&["bound 1.429 us", "run7"]);
+    with_pending(&[], "--deadline 1s").exits(0).says(&["met"]);
+}
+
+#[test]
 fn a_kernels_bound_replaces_its_region() {
     let runs = [thread(1, "a@0 <k@10 >k@900010 <k@900015 >k@900016 b@900036")];
     let report = host(&runs, Some(kernels("bounded", Some(1000))), "--json").exits(0).json();
