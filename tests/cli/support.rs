@@ -116,14 +116,20 @@ pub fn kernel<'a>(report: &'a Value, name: &str) -> &'a Value {
 }
 
 /// Whether a test can go on with something that not every machine has. If not, it says what it
-/// skips, past the test harness's capture. With `WCET_TEST_ALL` set, as in CI, nothing is skipped.
+/// skips. With `WCET_TEST_ALL` set, as in CI, what is missing fails the test.
 pub fn can_test(available: bool, what: &str) -> bool {
     if !available {
         assert!(std::env::var_os("WCET_TEST_ALL").is_none(), "{what} is missing");
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        std::io::stderr().write_all(format!("skipped in {test}: {what} is missing\n").as_bytes()).unwrap();
+        skip(&format!("{what} is missing"));
     }
     available
+}
+
+/// Says why a test ends early, past the test harness's capture. Called directly, it is for a peer
+/// that is installed and cannot work on this hardware: no package mends that, so CI skips it too.
+pub fn skip(reason: &str) {
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::io::stderr().write_all(format!("skipped in {test}: {reason}\n").as_bytes()).unwrap();
 }
 
 /// The same for a program on the `PATH`.

@@ -2,7 +2,7 @@
 
 use super::native::{App, compile, has, has_header, libraries, paranoia};
 use super::{number, segment};
-use crate::support::{self, Scratch, can_test, entries, read, wcet};
+use crate::support::{self, Scratch, can_test, entries, read, skip, wcet};
 use serde_json::{Value, json};
 use std::process::Command;
 use wcet::doctor::Capability;
@@ -28,16 +28,20 @@ fn markers_agree_with_libpapi() {
     let (program, result) = (scratch.path("papi"), scratch.path("counts"));
     compile("papi", &program, &["-L", folder.to_str().unwrap(), "-lwcet", "-lpapi"]);
     let mut command = support::command();
-    command.args(["host", "--json", "--"]).arg(&program).arg(&result).env("LD_LIBRARY_PATH", folder);
-    let report = support::run(&mut command, b"").exits(0).json();
+    command.args(["host", "--json", "--"]).arg(&program).arg(&result);
+    support::run(command.env_remove("LD_LIBRARY_PATH"), b"").refuses(&["libwcet.so", "LD_LIBRARY_PATH"]);
+
+    let obstacle = support::run(Command::new(&program).env("LD_LIBRARY_PATH", folder), b"").exits(0).stdout;
+    if !obstacle.is_empty() {
+        return skip(&format!("libpapi cannot count on this machine: {}", obstacle.trim()));
+    }
+    let report = support::run(command.env("LD_LIBRARY_PATH", folder), b"").exits(0).json();
     let papi: Vec<u64> = read(&result).split(' ').map(|word| word.parse().unwrap()).collect();
     let [clock, faults] =
         ["task-clock", "page-faults"].map(|name| number(count(segment(&report, "before", "after"), name)));
     assert_eq!([faults, papi[1]], [1234; 2]);
     // The markers lie outside PAPI's reads.
     assert!((papi[0]..papi[0] + papi[0] / 20).contains(&clock), "{clock} and {}", papi[0]);
-
-    support::run(command.env_remove("LD_LIBRARY_PATH"), b"").refuses(&["libwcet.so", "LD_LIBRARY_PATH"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Building libwcet and the C programs that use it.
 
-use crate::support::{self, Ran, Scratch, can_test};
+use crate::support::{self, Ran, Scratch, can_test, has_program, skip};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -33,6 +33,28 @@ pub fn has(capability: Capability) -> bool {
 pub fn has_header(name: &str) -> bool {
     let ran = support::run(Command::new("cc").args(["-E", "-"]), format!("#include <{name}>\n").as_bytes());
     can_test(ran.code == 0, name)
+}
+
+/// Why the hardware or its kernel keeps `perf record` from using these options, if it does. Any
+/// other failure, such as a mistyped option, fails the test.
+pub fn perf_obstacle(options: &str) -> Option<String> {
+    let (scratch, mut perf) = (Scratch::new(), Command::new("perf"));
+    perf.current_dir(scratch.path("")).env("LC_ALL", "C").args(["record", "-N", "--no-bpf-event"]);
+    let ran = support::run(perf.args(options.split(' ')).arg("true"), b"");
+    let is_obstacle = |line: &&str| ["not support", "doesn't support"].iter().any(|words| line.contains(words));
+    let obstacle = ran.stderr.lines().find(is_obstacle).filter(|_| ran.code != 0).map(String::from);
+    if obstacle.is_none() {
+        ran.exits(0);
+    }
+    obstacle
+}
+
+/// Whether a test can go on with `perf record` and these options.
+pub fn perf_can_record(options: &str) -> bool {
+    if !has(Capability::Sampling) || !has_program("perf") {
+        return false;
+    }
+    perf_obstacle(options).inspect(|reason| skip(&format!("perf cannot record on this machine: {reason}"))).is_none()
 }
 
 /// Compiles one of the programs in `c/`.

@@ -1,6 +1,6 @@
 //! Decoded samples against `perf script`, field by field.
 
-use super::native::{App, has};
+use super::native::{App, has, perf_can_record, perf_obstacle};
 use crate::support::{self, has_program};
 use itertools::Itertools;
 use std::process::Command;
@@ -89,18 +89,27 @@ fn compare(app: &App, file: &str, period: u64) -> Sample {
     samples.pop().expect("the file has no sample")
 }
 
-fn app() -> Option<App> {
-    App::new().filter(|_| has(Capability::Sampling) && has_program("perf"))
+/// The application, once perf has recorded it with these options.
+fn recorded(options: &str) -> Option<App> {
+    let options = format!("-k mono -c 500000 {options}");
+    let app = App::new().filter(|_| perf_can_record(&options))?;
+    perf(&app, &format!("record -q -N --no-bpf-event {options} ./app {STEPS}"));
+    Some(app)
 }
 
-fn record(app: &App, options: &str) {
-    perf(app, &format!("record -q -N --no-bpf-event -k mono -c 500000 {options} ./app {STEPS}"));
+#[test]
+fn what_the_hardware_cannot_record_is_told_from_a_mistake() {
+    if !perf_can_record("-e cpu-clock") {
+        return;
+    }
+    // No software event has a branch stack.
+    assert!(perf_obstacle("-e cpu-clock -b").is_some());
+    assert!(std::panic::catch_unwind(|| perf_obstacle("--no-such-option")).is_err());
 }
 
 #[test]
 fn counters_with_call_chains_weights_and_raw_data() {
-    let Some(app) = app() else { return };
-    record(&app, "-o group -e {cpu-clock,page-faults}:S -g -W -R -d");
+    let Some(app) = recorded("-o group -e {cpu-clock,page-faults}:S -g -W -R -d") else { return };
     let last = compare(&app, "group", 500_000);
     assert!(last.read.unwrap().values.len() == 2 && last.call_chain.is_some());
     assert!(last.raw.is_some() && last.weight.is_some());
@@ -108,10 +117,9 @@ fn counters_with_call_chains_weights_and_raw_data() {
 
 #[test]
 fn registers_stacks_and_addresses_of_two_events() {
-    let Some(app) = app() else { return };
     let physical = if rustix::process::geteuid().is_root() { " --phys-data" } else { "" };
     let options = "-o two -e cpu-clock -e page-faults -P --sample-cpu -d --data-page-size --code-page-size";
-    record(&app, &format!("{options} --call-graph dwarf,256 --intr-regs=sp{physical}"));
+    let Some(app) = recorded(&format!("{options} --call-graph dwarf,256 --intr-regs=sp{physical}")) else { return };
     let last = compare(&app, "two", 0);
     assert!(last.user_stack.is_some() && last.interrupt_registers.is_some() && last.code_page_size.is_some());
     assert_eq!(last.physical_address.is_some(), !physical.is_empty());
@@ -119,7 +127,7 @@ fn registers_stacks_and_addresses_of_two_events() {
 
 #[test]
 fn the_samples_and_switches_of_wcets_own_file() {
-    let Some(app) = app() else { return };
+    let Some(app) = App::new().filter(|_| has(Capability::Sampling) && has_program("perf")) else { return };
     let report = app.host("--json --sample --out kept", STEPS).exits(0).json();
     compare(&app, "kept/run1.perf.data", super::number(&report["explanation"]["period_ns"]));
     let line = |record: Record| {
@@ -140,7 +148,7 @@ fn the_samples_and_switches_of_wcets_own_file() {
 
 #[test]
 fn perfs_pipe_format() {
-    let Some(app) = app() else { return };
+    let Some(app) = App::new().filter(|_| perf_can_record("-k mono -e cpu-clock -g")) else { return };
     let line = format!("perf record -q -N --no-bpf-event -k mono -c 500000 -e cpu-clock -g -o - ./app {STEPS} >pipe");
     support::run(Command::new("sh").current_dir(app.scratch.path("")).args(["-c", &line]), b"").exits(0);
     assert!(compare(&app, "pipe", 500_000).call_chain.is_some());

@@ -1,8 +1,8 @@
 //! Explaining the slowest segment from real samples.
 
-use super::native::{App, has, paranoia};
+use super::native::{App, has, paranoia, perf_can_record};
 use super::number;
-use crate::support::{self, can_test, has_program, wcet};
+use crate::support::{self, can_test, wcet};
 use serde_json::Value;
 use std::process::Command;
 use wcet::doctor::Capability;
@@ -61,7 +61,7 @@ fn sampling_needs_no_privileges() {
 
 #[test]
 fn a_file_of_perf_record_explains_the_same() {
-    let Some(app) = App::new().filter(|_| has(Capability::Sampling) && has_program("perf")) else { return };
+    let Some(app) = App::new().filter(|_| perf_can_record("-e cpu-clock -g -k mono --switch-events")) else { return };
     let under_perf = |name: &str, options: &str| {
         let mut perf = Command::new("perf");
         perf.current_dir(app.scratch.path("")).args("record -q -N --no-bpf-event -e cpu-clock -g".split(' '));
