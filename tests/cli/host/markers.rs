@@ -28,7 +28,7 @@ fn markers_agree_with_libpapi() {
     let (program, result) = (scratch.path("papi"), scratch.path("counts"));
     compile("papi", &program, &["-L", folder.to_str().unwrap(), "-lwcet", "-lpapi"]);
     let mut command = support::command();
-    command.args(["host", "--json", "--"]).arg(&program).arg(&result);
+    command.current_dir(scratch.path("")).args(["host", "--json", "--"]).arg(&program).arg(&result);
     support::run(command.env_remove("LD_LIBRARY_PATH"), b"").refuses(&["libwcet.so", "LD_LIBRARY_PATH"]);
 
     let obstacle = support::run(Command::new(&program).env("LD_LIBRARY_PATH", folder), b"").exits(0).stdout;
@@ -113,7 +113,9 @@ fn a_failed_cut_off_or_empty_run_gives_no_bound() {
     app.host("", "mark a loop 9000 _exit 0").refuses(&["cut off", "_exit"]);
     app.host("", "print nothing").refuses(&["no thread passed two markers"]);
     app.host("--timeout 0.2", "mark a mark b sleep 60000").refuses(&["timed out", "--timeout"]);
-    wcet!("host", "--", app.scratch.path("absent")).refuses(&["cannot be started"]);
+    let mut absent = support::command();
+    absent.current_dir(app.scratch.path("")).args(["host", "--", "./absent"]);
+    support::run(&mut absent, b"").refuses(&["./absent: cannot be started"]);
     assert!(app.host("--events task", "mark a").exits(2).stderr.contains("task-clock"));
 }
 
