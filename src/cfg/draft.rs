@@ -12,6 +12,8 @@ const RUNTIME: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 /// A function with at least one block.
 pub struct Draft {
     pub name: String,
+    /// Other names by which it can be called.
+    pub aliases: Vec<String>,
     pub kind: FunctionKind,
     pub file: String,
     pub blocks: Vec<DraftBlock>,
@@ -25,6 +27,11 @@ pub struct DraftBlock {
 }
 
 impl Draft {
+    /// A function whose blocks are yet to be read.
+    pub fn new(name: &str, kind: FunctionKind, file: &str) -> Self {
+        Self { name: name.into(), aliases: Vec::new(), kind, file: file.into(), blocks: Vec::new() }
+    }
+
     pub fn pc(&self) -> Pc {
         self.blocks[0].instructions[0].pc
     }
@@ -47,6 +54,11 @@ impl Draft {
     pub fn take_lines(&mut self, other: &Self) {
         let own = self.blocks.iter_mut().flat_map(|block| &mut block.instructions);
         own.zip(other.instructions()).for_each(|(own, other)| own.source.clone_from(&other.source));
+    }
+
+    /// The error for a dumped function that `ptx` has at another PC.
+    pub fn misplaced(&self, ptx: &Self) -> CfgError {
+        CfgError::Misplaced { file: self.file.clone(), function: self.name.clone(), pc: self.pc(), in_ptx: ptx.pc() }
     }
 
     pub fn conflict(&self, other: &Self) -> CfgError {
@@ -91,8 +103,13 @@ pub fn assemble(mut drafts: Vec<Draft>) -> Result<Program, CfgError> {
             return Err(pair[1].conflict(&pair[0]));
         }
     }
-    let names: FxHashMap<String, FunctionId> =
-        drafts.iter().enumerate().map(|(index, draft)| (draft.name.clone(), FunctionId::new(index))).collect();
+    let mut names = FxHashMap::default();
+    for (index, draft) in drafts.iter().enumerate() {
+        names.insert(draft.name.clone(), FunctionId::new(index));
+        for alias in &draft.aliases {
+            names.entry(alias.clone()).or_insert(FunctionId::new(index));
+        }
+    }
     let mut program = Program::default();
     for draft in drafts {
         let (start, exit) = (program.blocks.next_idx(), draft.blocks.len());

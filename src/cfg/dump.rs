@@ -80,7 +80,7 @@ struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn new(file: &str, name: &str, line: usize) -> Self {
         Self {
-            draft: Draft { name: name.into(), kind: FunctionKind::Unknown, file: file.into(), blocks: Vec::new() },
+            draft: Draft::new(name, FunctionKind::Unknown, file),
             section: Section::Blocks,
             line,
             labels: FxHashMap::default(),

@@ -60,6 +60,20 @@ pub enum CfgError {
         /// The other file.
         other: String,
     },
+    /// A dump and the PTX have the same function at different addresses.
+    #[error(
+        "{file}: function {function} starts at PC {pc}, but the PTX puts it at PC {in_ptx}, as when a PTX file is missing or out of order\n  help: PCs run on from one PTX file to the next; pass all of one build's files, in the order in which the simulator loads them"
+    )]
+    Misplaced {
+        /// The dump.
+        file: String,
+        /// The function.
+        function: String,
+        /// Its first PC in the dump.
+        pc: Pc,
+        /// Its first PC in the PTX.
+        in_ptx: Pc,
+    },
     /// The input exceeds one of [`crate::limits`].
     #[error(
         "{file}: more than {limit} {what}, which is the limit\n  help: analyse a build with fewer or smaller kernels"

@@ -4,9 +4,11 @@
 //! function's blocks and a block's instructions are spans of IDs. Blocks are cut as the simulator
 //! cuts them. The virtual exit is no block: a block that leaves its function has `exits` set.
 
+mod demangle;
 mod draft;
 mod dump;
 mod error;
+mod modules;
 mod operation;
 mod ptx;
 mod sources;
@@ -15,7 +17,7 @@ mod statements;
 pub use dump::is_dump_line;
 pub use error::CfgError;
 pub use operation::{Operation, identifiers};
-pub use sources::{ProgramFile, load_order};
+pub use sources::{ProgramFile, load_order, loaded_ptx, needs_order};
 
 use crate::units::{Pc, Span, id};
 use index_vec::IndexVec;
@@ -48,6 +50,10 @@ pub struct Program {
     pub either_side_first: bool,
     /// The files that the program was read from, for messages.
     pub origin: String,
+    /// How many PTX modules took PCs. The simulator loads each as a file of its own.
+    pub ptx_modules: usize,
+    /// Whether the PCs rest on the order in which the PTX files were given.
+    pub is_in_given_order: bool,
 }
 
 /// Whether the host can launch a function.
@@ -147,9 +153,7 @@ impl Function {
     }
 
     fn demangle(&self, options: cpp_demangle::DemangleOptions) -> String {
-        // Without the prefix test, a C kernel named `f` would be read as the type `float`.
-        let symbol = cpp_demangle::Symbol::new(&self.name).ok().filter(|_| self.name.starts_with("_Z"));
-        symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| self.name.clone())
+        demangle::demangle(&self.name, options).unwrap_or_else(|| self.name.clone())
     }
 
     /// Whether `name` is this function's mangled name, signature or plain name.

@@ -1,11 +1,13 @@
 //! PTX to functions, with the PCs and the blocks that the simulator would give them.
 
 use super::draft::{Draft, DraftBlock, check_size};
+use super::modules::{Module, modules};
 use super::operation::identifiers;
 use super::statements::{Statement, Statements, on_one_line, strip_comments};
 use super::{CfgError, FunctionKind, Instruction, Operation, SourceLine, SourcePlace};
 use crate::limits;
 use crate::units::Pc;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
@@ -17,24 +19,42 @@ type Position = (u32, u32, u32);
 
 /// Reads one file. `next_pc` is the simulator's counter, which runs on across files.
 pub fn parse(file: &str, text: &str, next_pc: &mut Pc) -> Result<Vec<Draft>, CfgError> {
-    let text = strip_comments(text);
+    modules(text).iter().map(|module| parse_module(file, module, next_pc)).flatten_ok().collect()
+}
+
+fn parse_module(file: &str, module: &Module<'_>, next_pc: &mut Pc) -> Result<Vec<Draft>, CfgError> {
+    let text = strip_comments(module.text);
     let mut parser = Parser {
         file,
-        statements: Statements::new(&text),
+        statements: Statements::after_lines(module.lines_before, &text),
         files: source_files(&text),
         places: FxHashMap::default(),
         next_pc,
     };
     let mut drafts = Vec::new();
+    let mut aliases: FxHashMap<&str, Vec<String>> = FxHashMap::default();
     while let Some(statement) = parser.statements.next() {
         match statement {
             Statement::Header(header) => drafts.extend(parser.function(header)?),
-            Statement::Directive(_) => {}
+            Statement::Directive(text) => {
+                if let Some((alias, function)) = alias(text) {
+                    aliases.entry(function).or_default().push(alias.into());
+                }
+            }
             Statement::Unfinished => return Err(parser.error("the file ends inside a statement")),
             _ => return Err(parser.error("expected a directive or a function here")),
         }
     }
+    for draft in &mut drafts {
+        draft.aliases = aliases.remove(draft.name.as_str()).unwrap_or_default();
+    }
     Ok(drafts)
+}
+
+/// The names in `.alias ALIAS, FUNCTION;`.
+fn alias(directive: &str) -> Option<(&str, &str)> {
+    let (alias, function) = directive.strip_prefix(".alias")?.strip_suffix(';')?.split_once(',')?;
+    Some((alias.trim(), function.trim()))
 }
 
 /// The `.file` table. It usually follows the code that refers to it.
@@ -122,7 +142,7 @@ impl<'a> Parser<'a> {
     /// Reads a function's body. One without instructions takes no PCs and cannot run.
     fn function(&mut self, header: &str) -> Result<Option<Draft>, CfgError> {
         let (name, kind) = signature(header).ok_or_else(|| self.error("expected .entry or .func before this `{`"))?;
-        let mut draft = Draft { name: name.into(), kind, file: self.file.into(), blocks: Vec::new() };
+        let mut draft = Draft::new(name, kind, self.file);
         let mut labels = Labels { parents: vec![None], targets: FxHashMap::default() };
         // For each block, the scope and the offset of its last instruction.
         let mut ends = Vec::new();

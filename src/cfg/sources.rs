@@ -1,6 +1,7 @@
 //! A set of dump and PTX files to one [`Program`].
 
 use super::draft::{Draft, assemble};
+use super::modules::{has_version, modules};
 use super::{CfgError, Program, dump, ptx};
 use crate::units::Pc;
 use itertools::Itertools;
@@ -25,7 +26,7 @@ impl ProgramFile {
 
     /// Whether it is PTX, and not a dump.
     pub fn is_ptx(&self) -> bool {
-        self.text.lines().any(|line| line.trim_start().starts_with(".version"))
+        has_version(&self.text)
     }
 }
 
@@ -37,6 +38,23 @@ pub fn load_order(path: &str) -> Option<(u32, &str)> {
     Some((version.parse().ok()?, name))
 }
 
+/// The PTX files that take PCs: all, less those with line information that stand beside plain ones.
+pub fn loaded_ptx(files: &[ProgramFile]) -> Vec<&ProgramFile> {
+    let has_lines = |file: &&ProgramFile| {
+        load_order(&file.name).is_none() && file.text.lines().any(|line| line.split_whitespace().next() == Some(".loc"))
+    };
+    let mut ptx = files.iter().filter(|file| file.is_ptx()).collect_vec();
+    if ptx.len() > 1 && !ptx.iter().all(has_lines) {
+        ptx.retain(|file| !has_lines(file));
+    }
+    ptx
+}
+
+/// Whether the names of these PTX files leave their order open.
+pub fn needs_order(ptx: &[&ProgramFile]) -> bool {
+    ptx.len() > 1 && ptx.iter().any(|file| load_order(&file.name).is_none())
+}
+
 impl Program {
     /// Reads dumps and PTX files, the latter in the order in which the simulator loads them.
     ///
@@ -46,14 +64,10 @@ impl Program {
     pub fn parse(files: &[ProgramFile]) -> Result<Self, CfgError> {
         let mut functions: BTreeMap<String, Draft> = BTreeMap::new();
         let (mut dumped, mut next_pc, mut either_side_first) = (Vec::new(), Pc(0), false);
-        let has_lines = |file: &ProgramFile| {
-            load_order(&file.name).is_none()
-                && file.text.lines().any(|line| line.split_whitespace().next() == Some(".loc"))
-        };
-        let has_plain_ptx = files.len() > 1 && files.iter().any(|file| file.is_ptx() && !has_lines(file));
+        let loaded = loaded_ptx(files);
         let mut annotated = Vec::new();
         for file @ ProgramFile { name, text, lines } in files {
-            if has_plain_ptx && file.is_ptx() && has_lines(file) {
+            if file.is_ptx() && !loaded.contains(&file) {
                 annotated.extend(ptx::parse(name, text, &mut Pc(0))?);
                 continue;
             }
@@ -88,6 +102,9 @@ impl Program {
             match functions.get(&draft.name) {
                 None => drop(functions.insert(draft.name.clone(), draft)),
                 Some(known) if known.pc() == draft.pc() && known.same_code(&draft) => {}
+                Some(known) if known.same_code(&draft) && loaded.iter().any(|file| file.name == known.file) => {
+                    return Err(draft.misplaced(known));
+                }
                 Some(known) => return Err(draft.conflict(known)),
             }
         }
@@ -98,6 +115,14 @@ impl Program {
         if functions.is_empty() {
             return Err(CfgError::NoFunctions(origin));
         }
-        Ok(Self { either_side_first, origin, ..assemble(functions.into_values().collect())? })
+        let ptx_modules = loaded.iter().map(|file| modules(&file.text).len()).sum();
+        let is_in_given_order = needs_order(&loaded);
+        Ok(Self {
+            either_side_first,
+            origin,
+            ptx_modules,
+            is_in_given_order,
+            ..assemble(functions.into_values().collect())?
+        })
     }
 }

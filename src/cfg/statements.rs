@@ -49,11 +49,18 @@ pub fn on_one_line(text: &str) -> Box<str> {
 pub struct Statements<'a> {
     text: &'a str,
     rest: &'a str,
+    /// How many lines of its file come before `text`.
+    lines_before: usize,
 }
 
 impl<'a> Statements<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, rest: text }
+        Self::after_lines(0, text)
+    }
+
+    /// The statements of text that starts some lines into its file.
+    pub fn after_lines(lines_before: usize, text: &'a str) -> Self {
+        Self { text, rest: text, lines_before }
     }
 
     /// The line on which the latest statement ends. Counted on demand, for messages.
@@ -67,7 +74,7 @@ impl<'a> Statements<'a> {
     }
 
     pub fn line_at(&self, offset: usize) -> usize {
-        1 + self.text[..offset].matches('\n').count()
+        self.lines_before + 1 + self.text[..offset].matches('\n').count()
     }
 
     fn take(&mut self, length: usize) -> &'a str {
