@@ -3,6 +3,8 @@
 //! Each thread reads a chunk, parses it while it is still in that core's cache, and waits for its
 //! turn to consume it. Memory is one chunk and one batch for each thread.
 
+use super::bindings::Bindings;
+use super::plain::make_plain;
 use super::{Batch, Mark, Problem, TraceError, lines, scheduler};
 use crate::limits;
 use std::io::{self, Read};
@@ -39,8 +41,13 @@ pub fn read_text(
     stream: impl Read + Send,
     name: &str,
     reading: Reading,
-    consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
+    mut consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
 ) -> Result<(), TraceError> {
+    let mut bindings = Bindings::default();
+    let consume = |batch: &mut Batch| {
+        bindings.complete(batch);
+        consume(batch)
+    };
     let chunker = Mutex::new(Chunker { stream, carried: Vec::new(), next: 0, ended: false });
     let consumer = Mutex::new(Consumer { consume, turn: 0, outcome: None });
     let turn_changed = Condvar::new();
@@ -69,7 +76,7 @@ pub fn read_text(
             let mut consumer = turn_changed.wait_while(consumer, waiting).unwrap_or_else(PoisonError::into_inner);
             if consumer.outcome.is_none() {
                 consumer.outcome =
-                    match chunk.map_err(TraceError::unreadable(name)).and_then(|_| (consumer.consume)(&batch)) {
+                    match chunk.map_err(TraceError::unreadable(name)).and_then(|_| (consumer.consume)(&mut batch)) {
                         Ok(ControlFlow::Continue(())) => None,
                         outcome => Some(outcome.map(drop)),
                     };
@@ -118,22 +125,23 @@ impl<R: Read> Chunker<R> {
             buffer.resize(buffer.len().max(wanted), 0);
             while length < wanted {
                 match self.stream.read(&mut buffer[length..wanted]) {
-                    Ok(0) => return Ok(Some(length)),
+                    Ok(0) => return Ok(Some(make_plain(&mut buffer[..length]))),
                     Ok(count) => length += count,
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     Err(error) => return Err(error),
                 }
             }
+            length = make_plain(&mut buffer[..length]);
             if let Some(end) = scheduler::last_boundary(&buffer[..length]) {
                 self.carried.clear();
                 self.carried.extend_from_slice(&buffer[end..length]);
                 self.ended = false;
                 return Ok(Some(end));
             }
-            if length > limits::LINE_BYTES {
+            if wanted > limits::LINE_BYTES {
                 return Ok(None);
             }
-            wanted = (2 * length).min(limits::LINE_BYTES + 1);
+            wanted = (2 * wanted).min(limits::LINE_BYTES + 1);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Finding the program: in the files given for it, or through the traces.
 
+use super::marks::is_tracer_line;
+use super::plain::make_plain;
 use super::source::Contents;
 use super::{Batch, Mark, Problem, Reading, Source, TraceError};
 use crate::cfg::{CfgError, ProgramFile, load_order};
@@ -28,7 +30,12 @@ fn read_program_file(source: &Source) -> Result<Vec<ProgramFile>, TraceError> {
         .read_to_end(&mut bytes)
         .map_err(TraceError::unreadable(source.name()))?;
     if bytes.len() <= limits::PROGRAM_BYTES {
-        return Ok(vec![ProgramFile::new(source.name(), String::from_utf8_lossy(&bytes))]);
+        let length = make_plain(&mut bytes);
+        let text = String::from_utf8_lossy(&bytes[..length]);
+        if let Some((line, _)) = (1..).zip(text.lines()).find(|(_, text)| is_tracer_line(text.as_bytes())) {
+            return Err(TraceError::At { file: source.name().into(), line, problem: Problem::TracerFile });
+        }
+        return Ok(vec![ProgramFile::new(source.name(), text)]);
     }
     // Only a log can be so large, and only its dump is needed.
     drop(bytes);
@@ -63,7 +70,7 @@ impl DumpRows {
                     self.file.text.extend([row, "\n"]);
                     self.file.lines.push(line);
                 }
-                Mark::Problem(problem @ (Problem::Sass | Problem::LongLine)) => {
+                Mark::Problem(problem @ (Problem::Sass | Problem::TracerFile | Problem::LongLine)) => {
                     return Err(TraceError::At {
                         file: self.file.name.clone(),
                         line: line as u64,

@@ -4,7 +4,8 @@ use crate::cfg::CfgError;
 use crate::limits;
 use crate::units::{Cycles, Pc, Slot, Sm};
 
-const OTHER_BUILD: &str = "this trace seems to come from another build; pass that build's PTX or dump with --cfg";
+const OTHER_BUILD: &str = "this trace seems to come from another build, or a PTX file is missing; pass the dump or all the PTX of the build that ran with --cfg";
+const PCS_RUN_ON: &str = "PCs run on from one PTX file to the next";
 const RECORD_AGAIN: &str = "record this run again, or leave the file out";
 const KEEP_STDERR_APART: &str = "record it again, and keep standard error out of the log (no `2>&1`)";
 
@@ -19,6 +20,31 @@ pub enum TraceError {
         /// The system's or the decompressor's error.
         cause: std::io::Error,
     },
+    /// A file is an archive, or is compressed in a way that is not read.
+    #[error(
+        "{file}: holds data in {format} format, which cannot be read\n  help: unpack it, or move it away; a single file may be compressed once, with gzip or zstd"
+    )]
+    Packed {
+        /// The file.
+        file: String,
+        /// The format's usual ending.
+        format: &'static str,
+    },
+    /// A file in a folder holds no trace, and its name says that it should.
+    #[error(
+        "{file}: holds no trace, but is named like {neighbour}, which does\n  help: it may be a run that failed or was damaged; record it again, or move it out of the folder"
+    )]
+    NamedLikeTrace {
+        /// The file.
+        file: String,
+        /// A trace beside it.
+        neighbour: String,
+    },
+    /// Something in a folder is named like a trace, and is no file.
+    #[error(
+        "{0}: is named like a trace, but is a link to nothing or a special file\n  help: restore the file, or move this out of the folder; a pipe is read if it is given by name"
+    )]
+    NotAFile(String),
     /// Something is wrong at one place in a trace.
     #[error("{file}:{line}: {problem}")]
     At {
@@ -92,6 +118,11 @@ pub enum Problem {
         "the file is empty, or holds no issue records\n  help: expected lines like `0x0040, 3, 0, 812`, or a log with the scheduler trace on; `wcet analyse --runs N -- COMMAND` records one"
     )]
     NoIssues,
+    /// The simulator ran, and printed no issue.
+    #[error(
+        "the simulator's log holds no issue records: tracing was off, or no kernel ran\n  help: `wcet analyse --runs N -- COMMAND` records with the scheduler trace on; a 3.x simulator must be patched to print issue tuples"
+    )]
+    NotTraced,
     /// A line is longer than [`limits::LINE_BYTES`].
     #[error("a line is longer than {} MiB, which is the limit\n  help: check that this file is a trace", limits::LINE_BYTES >> 20)]
     LongLine,
@@ -122,6 +153,33 @@ pub enum Problem {
     /// The trace names another kernel than its PCs do.
     #[error("the trace names kernel {0}, but its PCs are those of {1}\n  help: {OTHER_BUILD}")]
     OtherKernel(String, String),
+    /// The trace does not fit the program, which has fewer PTX files than the simulator loaded.
+    #[error(
+        "the simulator loaded {count} PTX files ({names}), and the program has only {given}\n  help: {PCS_RUN_ON}; pass each with its own --cfg",
+        count = loaded.len(),
+        names = loaded.join(", ")
+    )]
+    MissingPtx {
+        /// The files that the simulator loaded, in order.
+        loaded: Vec<String>,
+        /// How many the program has.
+        given: usize,
+    },
+    /// The trace does not fit PTX files that were taken in the order given.
+    #[error(
+        "the trace does not fit {program} in this order: {symptom}\n  help: {PCS_RUN_ON}; pass them in the order in which the simulator loads them, or under its names (APP.N.sm_XX.ptx). If the order is right, {OTHER_BUILD}"
+    )]
+    PtxOrder {
+        /// The program's files.
+        program: String,
+        /// What does not fit.
+        symptom: String,
+    },
+    /// Nothing tells which of several launches of one kernel a warp belongs to.
+    #[error(
+        "launches of {0} were under way at once, and the log has no kernel_uid to tell their warps apart\n  help: record with -gpgpu_concurrent_kernel_sm 0, or with a simulator that prints kernel_uid, as Accel-Sim's does since February 2022"
+    )]
+    AmbiguousLaunches(String),
     /// A warp starts somewhere else than at a kernel's entry.
     #[error(
         "{0} starts at PC {1}, which is no kernel's first instruction\n  help: the start of the trace is missing, or {OTHER_BUILD}"
@@ -182,6 +240,30 @@ pub enum Problem {
         "this is a trace-driven (SASS) run, whose PCs are not those of any PTX\n  help: run the application on GPGPU-Sim in PTX mode"
     )]
     Sass,
+    /// The file is the input of a trace-driven run.
+    #[error(
+        "this is a SASS trace from Accel-Sim's tracer, which has no times and whose PCs are not those of any PTX\n  help: run the application on GPGPU-Sim in PTX mode; `wcet analyse --runs N -- COMMAND` records it"
+    )]
+    TracerFile,
+}
+
+impl Problem {
+    /// Whether the trace and the program disagree about what lies at some PC.
+    pub(super) fn is_mismatch(&self) -> bool {
+        matches!(
+            self,
+            Self::UnknownPc(..)
+                | Self::OtherCode { .. }
+                | Self::OtherKernel(..)
+                | Self::NotAnEntry(..)
+                | Self::ForbiddenStep(..)
+        )
+    }
+
+    /// Its message without the help.
+    pub(super) fn symptom(&self) -> String {
+        self.to_string().lines().take(1).collect()
+    }
 }
 
 /// The start of a line, safe to show in a terminal.

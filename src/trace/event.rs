@@ -1,5 +1,6 @@
 //! What a trace says, whatever its format.
 
+use super::bindings::Binding;
 use crate::units::{Cycles, LANES, Pc, Slot, Sm};
 use std::collections::BTreeMap;
 
@@ -81,8 +82,8 @@ pub enum Mark {
         sm: Sm,
         /// The slot numbers.
         slots: std::ops::Range<u16>,
-        /// The launch's number, from 1.
-        uid: u64,
+        /// The launch's number, from 1, if the log gives it.
+        uid: Option<u64>,
     },
     /// The kernels whose statistics follow.
     KernelNames(Vec<String>),
@@ -120,6 +121,8 @@ pub struct Batch {
     pub lines: u32,
     /// Whether it holds scheduler records. Its issues then come from those, and never from tuples.
     pub scheduled: bool,
+    /// The bindings of SMs to launches, until they have gone into the marks of thread blocks.
+    pub(super) bindings: Vec<Binding>,
 }
 
 impl Batch {
@@ -132,6 +135,7 @@ impl Batch {
     pub fn clear(&mut self) {
         self.issues.clear();
         self.marks.clear();
+        self.bindings.clear();
         (self.lines, self.scheduled) = (0, false);
     }
 }

@@ -165,9 +165,10 @@ impl<'s> Gpu<'s> {
         slots.get_mut(usize::from(issue.sm.0))?.get_mut(usize::from(issue.slot.0))?.as_deref_mut()
     }
 
-    /// Notes that a slot's next warp belongs to launch `uid`.
-    pub fn assign(&mut self, sm: Sm, slot: Slot, uid: u64) {
-        Self::slot(&mut self.slots, sm, slot).assigned = Some(uid);
+    /// Notes that a slot's next warp belongs to launch `uid`. Warps with no such number form one
+    /// launch for each kernel.
+    pub fn assign(&mut self, sm: Sm, slot: Slot, uid: Option<u64>) {
+        Self::slot(&mut self.slots, sm, slot).assigned = uid;
         self.marked = true;
     }
 

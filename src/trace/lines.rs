@@ -1,6 +1,7 @@
 //! A chunk of text to a batch. Formats are told apart line by line, so a file may mix them with
 //! any other output.
 
+use super::bindings::Binding;
 use super::scheduler::Records;
 use super::{Batch, Issue, Mark, Problem, marks, tuples};
 use crate::limits;
@@ -35,6 +36,7 @@ fn one_line(text: &[u8], place: std::ops::Range<usize>, records: &mut Records, b
 }
 
 fn other_line(line: &[u8], batch: &mut Batch) {
+    batch.bindings.extend(Binding::parse(line, batch.lines));
     match marks::parse(line) {
         Some(mark) => batch.mark(mark),
         None if !batch.scheduled => tuples::parse_odd_line(line, batch),

@@ -36,6 +36,9 @@ pub fn parse(line: &[u8]) -> Option<Mark> {
     if is_dump_line(line) {
         return Some(Mark::DumpRow(text(line)));
     }
+    if is_tracer_line(line) {
+        return Some(Mark::Problem(Problem::TracerFile));
+    }
     if line.strip_suffix(b"KERNEL").is_some_and(|before| before.trim_ascii_end().ends_with(b"NEW")) {
         return Some(Mark::NewKernel);
     }
@@ -43,6 +46,11 @@ pub fn parse(line: &[u8]) -> Option<Mark> {
         Some(found) => KEYWORDS[found.pattern()].1(Cursor(&line[found.end()..])),
         None => option(Cursor(line)),
     }
+}
+
+/// Whether a line is one that only the `.trace` and `.traceg` files of Accel-Sim's tracer have.
+pub fn is_tracer_line(line: &[u8]) -> bool {
+    ["-accelsim tracer version", "#traces format", "#BEGIN_TB"].iter().any(|start| line.starts_with(start.as_bytes()))
 }
 
 fn damaged(keyword: &str, rest: Cursor<'_>) -> Mark {

@@ -3,16 +3,20 @@
 //! A [`Source`] is read in chunks, which any number of threads parse into [`Batch`]es. Batches are
 //! consumed in file order, so no result depends on where a chunk ends or on the number of threads.
 
+mod bindings;
 mod chunks;
 mod cursor;
 mod discover;
 mod error;
 mod event;
+mod folder;
 mod gpu;
 mod journal;
 mod lines;
 mod listing;
 mod marks;
+mod order;
+mod plain;
 mod profile;
 mod profiler;
 mod ranks;
@@ -27,6 +31,7 @@ pub use chunks::{Reading, read_text};
 pub use discover::{DumpRows, discover_program, read_program_files};
 pub use error::{Problem, TraceError};
 pub use event::{Batch, Configuration, Issue, Mark, PlacedMark, Shape};
+pub use order::order_program;
 pub use profile::{
     EdgeTimes, Extreme, IpointTimes, LaunchTimes, LoopCounts, Origin, Profile, RunSummary, SourceId, Spread, Timings,
     WarpSpan,
@@ -82,6 +87,7 @@ pub fn profile_source(
     let mut profiler = Profiler::new(structure, id, source.name());
     let read = source.read(reading, |batch| profiler.consume(batch).map(ControlFlow::Continue));
     if source.may_be_stray() && !profiler.has_seen_trace() && read.as_ref().err().is_none_or(TraceError::is_long_line) {
+        source.check_is_stray()?;
         tracing::info!("skipping {}: it holds no trace", source.name());
         return Ok(Profile::default());
     }

@@ -6,6 +6,7 @@ use super::listing::Listing;
 use super::{Batch, Configuration, Extreme, Issue, Mark, Problem, Profile, RunSummary, Shape, SourceId, TraceError};
 use crate::analysis::Structure;
 use crate::units::{Cycles, Pc, Slot};
+use itertools::Itertools;
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::BuildHasher;
 
@@ -37,6 +38,8 @@ struct Run {
     fingerprint: u64,
     /// Whether the simulator has started and not yet exited.
     simulating: bool,
+    /// The PTX files that it has loaded.
+    ptx_files: Vec<String>,
     /// The launches asked for and not yet ended: number, kernel and shape.
     pushed: VecDeque<(u64, String, Shape)>,
     pushes: u64,
@@ -76,9 +79,23 @@ impl<'s> Profiler<'s> {
     fn error(&self, line: u32, problem: Problem) -> TraceError {
         let problem = match problem {
             Problem::ForbiddenStep(warp, from, to) if self.scheduled => Problem::LostStep(warp, from, to),
+            problem if problem.is_mismatch() => self.explain_mismatch(problem),
             problem => problem,
         };
         TraceError::At { file: self.name.into(), line: (self.lines + u64::from(line) + 1).max(1), problem }
+    }
+
+    /// Names the choice of PTX files where that explains why the trace does not fit the program.
+    fn explain_mismatch(&self, problem: Problem) -> Problem {
+        let program = &self.structure.program;
+        let loaded = self.run.ptx_files.iter().unique().cloned().collect_vec();
+        if (1..loaded.len()).contains(&program.ptx_modules) {
+            Problem::MissingPtx { loaded, given: program.ptx_modules }
+        } else if program.is_in_given_order {
+            Problem::PtxOrder { program: program.origin.clone(), symptom: problem.symptom() }
+        } else {
+            problem
+        }
     }
 
     /// Takes in the next batch.
@@ -148,6 +165,7 @@ impl<'s> Profiler<'s> {
             Mark::Option(name, value) if self.run.simulating && self.run.pushes == 0 => {
                 drop(self.options.insert(name.clone(), value.clone()))
             }
+            Mark::PtxFile(name) => self.run.ptx_files.push(name.clone()),
             Mark::Anchor(pc, text) => self.check_anchor(*pc, text)?,
             Mark::NewKernel if !self.scheduled => {
                 self.end_launches(None)?;
@@ -172,7 +190,7 @@ impl<'s> Profiler<'s> {
                 return Err(self.explain(Problem::LostIssues(count, self.run.issues)));
             }
             Mark::Problem(problem) => return Err(problem.clone()),
-            Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::PtxFile(_) | Mark::DumpRow(_) => {}
+            Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::DumpRow(_) => {}
         }
         Ok(())
     }
@@ -226,6 +244,10 @@ impl<'s> Profiler<'s> {
             if !names.is_empty() && !names.contains(kernel) && names.join(" ") != *kernel {
                 return Err(Problem::OtherKernel(names.join(" "), kernel.clone()));
             }
+            // Statistics give the number of a launch that ran alone, where its thread blocks do not.
+            if self.scheduled && names.len() == 1 && self.run.latest_uid > 0 {
+                launch.uid.get_or_insert(self.run.latest_uid);
+            }
             let shape = self.shape(&launch)?;
             let own_time = time.filter(|_| !overlapped);
             let taken = own_time.unwrap_or(launch.last.value.since(launch.first));
@@ -260,8 +282,24 @@ impl<'s> Profiler<'s> {
         Ok((head, time.since(span).since(head)))
     }
 
+    /// Checks that warps without a launch number are those of one launch, and that its shape is known.
+    fn check_attribution(&self, launch: &Launch) -> Result<(), Problem> {
+        if !self.scheduled || launch.uid.is_some() {
+            return Ok(());
+        }
+        let kernel = &self.structure.program.functions[launch.kernel].name;
+        let waiting = self.run.pushed.iter().filter(|(_, name, _)| name == kernel).map(|&(.., shape)| shape);
+        let shapes = waiting.collect_vec();
+        let is_one_launch = shapes.iter().all(|shape| shape.warps() >= launch.warps().warps());
+        match shapes.len() <= 1 || (shapes.iter().all_equal() && is_one_launch) {
+            true => Ok(()),
+            false => Err(Problem::AmbiguousLaunches(kernel.clone())),
+        }
+    }
+
     /// The shape that the application asked for, where the trace shows it.
     fn shape(&mut self, launch: &Launch) -> Result<Shape, Problem> {
+        self.check_attribution(launch)?;
         let (kernel, seen, pushed) =
             (&self.structure.program.functions[launch.kernel].name, launch.warps(), &mut self.run.pushed);
         let by_uid = pushed.iter().position(|(uid, name, _)| Some(*uid) == launch.uid && name == kernel);
@@ -308,7 +346,7 @@ impl<'s> Profiler<'s> {
     pub fn finish(mut self) -> Result<Profile, TraceError> {
         self.lines = self.lines.saturating_sub(1);
         let ended = self.check_ended().and(match self.profile.issues {
-            0 if self.run.simulating => Err(Problem::Crashed),
+            0 if self.run.simulating || self.run.pushes > 0 => Err(Problem::NotTraced),
             0 => Err(Problem::NoIssues),
             _ => Ok(()),
         });

@@ -113,12 +113,18 @@ fn prefix_before(text: &[u8], end: usize) -> Option<(usize, u64, u64)> {
 }
 
 /// Reads the `cta: 0, start_tid: 0, end_tid: 64, initialized @(…), kernel_uid:1` that ends `text`.
+/// Versions from before February 2022 end it at the parenthesis. Those from before March 2018 also
+/// print `core: 0, ` in place of a prefix.
 fn thread_block(text: &[u8], start: usize) -> Option<Mark> {
     let mut cursor = Cursor(&text[start..]);
     let first = cursor.after("start_tid:")?.blanks().decimal()? / LANES;
     let end = cursor.after("end_tid:")?.blanks().decimal()?.div_ceil(LANES);
-    let uid = cursor.after("kernel_uid:")?.decimal()?;
-    let (_, _, sm) = prefix_before(text, text.len())?;
+    cursor.word(", initialized @(")?.after(")")?;
+    let uid = if cursor.0.is_empty() { None } else { Some(cursor.word(", kernel_uid:")?.decimal()?) };
+    let sm = match Cursor(&text[start..]).after("uArch: core:") {
+        Some(core) => core.blanks().decimal()?,
+        None => prefix_before(text, text.len())?.2,
+    };
     Some(match sm < limits::SMS && first < end && end <= limits::SLOTS {
         true => Mark::Block { sm: Sm(sm as u16), slots: first as u16..end as u16, uid },
         false => Mark::Problem(Problem::OutOfRange(sm, end)),

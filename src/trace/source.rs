@@ -1,5 +1,6 @@
 //! Where traces come from: files, folders and standard input, compressed or not.
 
+use super::folder::{Folder, has_trace_ending, plain_name};
 use super::stored::{MAGIC, StoredRun, is_unfinished_run};
 use super::{Batch, Reading, TraceError, read_text};
 use std::collections::HashSet;
@@ -10,12 +11,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tempfile::TempPath;
 
+/// The archives and compressed files that are not read, by their usual endings. Gzip and zstd are
+/// among them for what is still compressed after one decompression.
+const PACKED: &[&str] =
+    &["7z", "br", "bz2", "bz3", "cab", "cpio", "gz", "lz", "lz4", "lzma", "lzo", "rar", "tar", "xz", "Z", "zip", "zst"];
+/// Enough of a file's start to recognise its format, and to tell an office document from a zip archive.
+const RECOGNISED_BYTES: u64 = 8 << 10;
+
 /// One trace.
 #[derive(Clone, Debug)]
 pub struct Source {
     name: String,
     place: Place,
-    in_folder: bool,
+    /// The folder that stood for it, if it was not given by name.
+    folder: Option<Arc<Folder>>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,9 +48,9 @@ pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
     for path in paths {
         let name = path.display().to_string();
         if name == "-" {
-            sources.push(Source { name: "standard input".into(), place: Place::StandardInput, in_folder: false });
+            sources.push(Source { name: "standard input".into(), place: Place::StandardInput, folder: None });
         } else if path.metadata().map_err(TraceError::unreadable(&name))?.is_dir() {
-            sources.extend(list_folder(path).map_err(TraceError::unreadable(&name))?);
+            sources.extend(list_folder(path)?);
         } else {
             sources.push(Source::file(path));
         }
@@ -56,8 +65,19 @@ pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
     Ok(traces)
 }
 
-fn list_folder(folder: &Path) -> io::Result<Vec<Source>> {
-    let mut sources = Vec::new();
+fn list_folder(folder: &Path) -> Result<Vec<Source>, TraceError> {
+    let paths = visible_paths(folder).map_err(TraceError::unreadable(&folder.display().to_string()))?;
+    let (files, others): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_file());
+    let folder = Arc::new(Folder::new(files.iter()));
+    if let Some(other) = others.iter().find(|path| has_trace_ending(path) || folder.trace_named_like(path).is_some()) {
+        return Err(TraceError::NotAFile(other.display().to_string()));
+    }
+    Ok(files.iter().map(|path| Source { folder: Some(folder.clone()), ..Source::file(path) }).collect())
+}
+
+/// What a folder holds, in natural order, less subfolders, hidden files and backups.
+fn visible_paths(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
     for entry in folder.read_dir()? {
         let entry = entry?;
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
@@ -65,23 +85,18 @@ fn list_folder(folder: &Path) -> io::Result<Vec<Source>> {
             tracing::info!("skipping {}: it is hidden or a backup", path.display());
         } else if path.is_dir() {
             tracing::info!("skipping {}: it is a folder", path.display());
-        } else if path.is_file() || (!path.exists() && is_named_like_a_trace(&name)) {
-            sources.push(Source { in_folder: true, ..Source::file(&path) });
+        } else {
+            paths.push(path);
         }
     }
-    sources.sort_by(|a, b| natord::compare(&a.name, &b.name).then_with(|| a.name.cmp(&b.name)));
-    Ok(sources)
-}
-
-fn is_named_like_a_trace(name: &str) -> bool {
-    let name = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    name.ends_with(".gpgpusim") || name.ends_with(".wcet")
+    paths.sort_by(|a, b| natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then_with(|| a.cmp(b)));
+    Ok(paths)
 }
 
 impl Source {
     /// The trace in one file.
     pub fn file(path: &Path) -> Self {
-        Self { name: path.display().to_string(), place: Place::File(path.into()), in_folder: false }
+        Self { name: path.display().to_string(), place: Place::File(path.into()), folder: None }
     }
 
     /// Its name, for messages.
@@ -99,7 +114,23 @@ impl Source {
 
     /// Whether it may turn out to be no trace at all, without that being an error.
     pub(super) fn may_be_stray(&self) -> bool {
-        self.in_folder && !is_named_like_a_trace(&self.name)
+        self.folder.is_some() && !has_trace_ending(Path::new(&self.name))
+    }
+
+    /// Checks that a file which holds no trace is named neither like a trace beside it, nor like a
+    /// compressed file: some formats have no signature.
+    pub(super) fn check_is_stray(&self) -> Result<(), TraceError> {
+        let Some((folder, path)) = self.folder.as_ref().zip(self.path()) else { return Ok(()) };
+        let file = self.name.clone();
+        if let Some(trace) = folder.trace_named_like(path) {
+            return Err(TraceError::NamedLikeTrace { file, neighbour: trace.display().to_string() });
+        }
+        let name = plain_name(path);
+        let ending = name.rsplit_once('.').map(|(_, ending)| ending);
+        match PACKED.iter().find(|&&format| Some(format) == ending) {
+            Some(format) => Err(TraceError::Packed { file, format }),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn is_rereadable(&self) -> bool {
@@ -137,10 +168,13 @@ impl Source {
                 [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(bytes)?),
                 _ => bytes,
             };
-            peek(bytes, MAGIC.len() as u64)
+            peek(bytes, RECOGNISED_BYTES)
         };
         let (start, bytes) = open().map_err(TraceError::unreadable(&self.name))?;
-        Ok(match start == MAGIC {
+        if let Some(format) = infer::get(&start).map(|kind| kind.extension()).filter(|format| PACKED.contains(format)) {
+            return Err(TraceError::Packed { file: self.name.clone(), format });
+        }
+        Ok(match start.starts_with(&MAGIC) {
             true => Contents::Stored(Box::new(StoredRun::open(bytes, &self.name)?)),
             false => Contents::Text(Box::new(
                 encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes),

@@ -19,7 +19,7 @@ pub fn analyse(dump: impl AsRef<[u8]>, trace: impl AsRef<[u8]>) -> Ran {
 }
 
 /// Everything in a report that does not depend on file names.
-fn figures(ran: Ran) -> Value {
+pub fn figures(ran: Ran) -> Value {
     let report = ran.exits(0).json();
     let times = |times: &Value| json!([times["observed_max"], times["observed_mean"], times["bound"]]);
     let kernel =

@@ -9,6 +9,7 @@ mod host;
 mod html;
 mod inputs;
 mod manual;
+mod ordinary_files;
 mod runner;
 mod schema;
 mod simulator;

@@ -119,7 +119,9 @@ impl StoredMark {
             Mark::NewKernel => Self::NewKernel,
             Mark::Pushed(name, Shape::Grid { grid, block }) => Self::PushedGrid(name, grid, block),
             Mark::Pushed(name, Shape::Warps(warps)) => Self::PushedWarps(name, warps),
-            Mark::Block { sm, slots, uid } => Self::Block { sm: sm.0, first: slots.start, end: slots.end, uid },
+            Mark::Block { sm, slots, uid } => {
+                Self::Block { sm: sm.0, first: slots.start, end: slots.end, uid: uid.unwrap_or(0) }
+            }
             Mark::KernelNames(names) => Self::KernelNames(names),
             Mark::LaunchUid(uid) => Self::LaunchUid(uid),
             Mark::LaunchTime(time) => Self::LaunchTime(time.0),
@@ -142,7 +144,7 @@ impl StoredMark {
             Self::PushedGrid(name, grid, block) => Mark::Pushed(name, Shape::Grid { grid, block }),
             Self::PushedWarps(name, warps) => Mark::Pushed(name, Shape::Warps(warps)),
             Self::Block { sm, first, end, uid } if first < end => {
-                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid }
+                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid: (uid > 0).then_some(uid) }
             }
             Self::Block { .. } => return Err(invalid("a thread block has no warps")),
             Self::KernelNames(names) => Mark::KernelNames(names),
