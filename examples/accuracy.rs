@@ -12,7 +12,7 @@ use wcet::trace::{self, Reading, list_sources, read_program_files};
 
 fn reports(app: &Path) -> Result<[Report; 2], Box<dyn Error>> {
     let structure = Structure::new(Program::parse(&read_program_files(&[app.join("dump.txt")])?)?)?;
-    let profile = trace::profile(&structure, &list_sources(&[app.join("runs")])?, Reading::default())?;
+    let profile = trace::profile(&structure, &list_sources(&[app.join("runs")])?.sources, Reading::default())?;
     let facts = match app.join("facts.toml") {
         file if file.exists() => Facts::parse("facts.toml", &fs::read_to_string(file)?, &structure, &profile)?,
         _ => Facts::default(),

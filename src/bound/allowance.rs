@@ -12,23 +12,13 @@ pub const HORIZON: u64 = 1000;
 /// With fewer distinct runs than this, the spread itself is too uncertain to rely on.
 pub const TRUSTED_RUNS: usize = 20;
 
-/// The allowance for the runs of one profile.
-#[derive(Clone, Copy, Debug)]
-pub struct Allowance {
-    /// Repeats of a run add no knowledge.
-    pub distinct_runs: u64,
+/// What to add to a spread's maximum.
+pub fn allowance(spread: &Spread) -> f64 {
+    let scale = spread.deviation() * 6_f64.sqrt() / std::f64::consts::PI;
+    scale * (HORIZON as f64 / spread.runs.max(1) as f64).max(10.0).ln()
 }
 
-impl Allowance {
-    /// What to add to a spread's maximum.
-    pub fn exact(self, spread: &Spread) -> f64 {
-        let runs = spread.runs.min(self.distinct_runs).max(1) as f64;
-        let scale = spread.deviation() * 6_f64.sqrt() / std::f64::consts::PI;
-        scale * (HORIZON as f64 / runs).max(10.0).ln()
-    }
-
-    /// The same, rounded up.
-    pub fn whole(self, spread: &Spread) -> u64 {
-        self.exact(spread).ceil() as u64
-    }
+/// The same, rounded up.
+pub fn whole_allowance(spread: &Spread) -> u64 {
+    allowance(spread).ceil() as u64
 }

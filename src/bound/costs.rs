@@ -128,7 +128,7 @@ impl Costs<'_> {
         let (block, contended) =
             (self.code.structure.ipg.ipoints[ipoint].block, self.prices.ipoints[&ipoint].contended);
         let by_data = self.code.is_in_callee(block) || self.code.data_dependent.contains(&block);
-        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.launches.count) == times.warps;
+        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.distinct_launches) == times.warps;
         match by_data || !is_steady {
             true if by_data && share < RARE => time.max(contended),
             true => time.max(contended.min((time as f64 / share).ceil() as u64)),
@@ -157,7 +157,7 @@ impl Costs<'_> {
         };
         let iterations = structure.loops.innermost(block).map_or(0, |id| own(structure.loops.all[id].header).1);
         let (warps, count) = own(block);
-        (warps as f64 / self.shape.warp_count().max(1) as f64).min(count as f64 / iterations.max(1) as f64)
+        (warps as f64 / self.shape.distinct_warps.max(1) as f64).min(count as f64 / iterations.max(1) as f64)
     }
 }
 

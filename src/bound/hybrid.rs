@@ -1,6 +1,6 @@
 //! The default method, shape by shape: limits, counts, costs, the ILP, the allowance, the launch.
 
-use super::allowance::Allowance;
+use super::allowance::{allowance, whole_allowance};
 use super::code::Code;
 use super::costs::{Costs, Waits};
 use super::counts::{Counts, Freedom};
@@ -27,13 +27,12 @@ pub fn bound(
     let pooled = std::mem::take(&mut result.pooled);
     let code = Code::new(evidence, kernel, &pooled);
     check_facts(evidence, &code, &pooled)?;
-    let allowance = Allowance { distinct_runs: evidence.profile.distinct_runs() as u64 };
-    let (all_limits, missing) = limits(evidence, &code, &pooled, &pooled, Some(allowance));
+    let (all_limits, missing) = limits(evidence, &code, &pooled, &pooled, whole_allowance);
     result.obstacles.extend(code.obstacles.iter().copied().chain(missing).sorted().dedup());
     result.limits = all_limits.into_iter().map(|(id, limit)| (id, Limit { total: None, ..limit })).collect();
     let latencies = Latencies::new(&code, evidence.profile);
     tracing::debug!("{latencies:?}");
-    let kernel = Kernel { evidence, code: &code, pooled: &pooled, latencies: &latencies, allowance, function: kernel };
+    let kernel = Kernel { evidence, code: &code, pooled: &pooled, latencies: &latencies, function: kernel };
     if result.obstacles.is_empty() && kernel.bound_shapes(detail, result).is_err() {
         result.withdraw(Obstacle::Overflow);
     }
@@ -47,7 +46,6 @@ struct Kernel<'a> {
     code: &'a Code<'a>,
     pooled: &'a Timings,
     latencies: &'a Latencies,
-    allowance: Allowance,
 }
 
 /// One shape's solved model, and what is needed to solve variants of it.
@@ -85,7 +83,7 @@ impl<'a> Kernel<'a> {
     }
 
     fn bound_shape(&self, shape: Shape, timings: &'a Timings) -> Result<(Bound, WarpModel, Solved<'a>), Overflow> {
-        let (limits, _) = limits(self.evidence, self.code, timings, self.pooled, Some(self.allowance));
+        let (limits, _) = limits(self.evidence, self.code, timings, self.pooled, whole_allowance);
         let tracker = Tracker::new(self.code, &self.evidence.profile.stalls, self.pooled);
         let prices = Prices::new(self.code, self.latencies, &tracker, (shape, timings), self.pooled);
         let counts = Counts::new(self.code, &limits, Freedom::Full);
@@ -147,10 +145,8 @@ impl<'a> Kernel<'a> {
     /// once, so they add as independent deviations do.
     fn time_allowance(&self, costs: &Costs<'_>, blocks: &[BlockCost]) -> u128 {
         let ipoints = blocks.iter().flat_map(|cost| self.code.structure.ipg.of_block[cost.block].iter());
-        let squares: f64 = ipoints
-            .filter_map(|ipoint| costs.times(ipoint))
-            .map(|times| self.allowance.exact(&times.slowest).powi(2))
-            .sum();
+        let squares: f64 =
+            ipoints.filter_map(|ipoint| costs.times(ipoint)).map(|times| allowance(&times.slowest).powi(2)).sum();
         squares.sqrt().ceil() as u128
     }
 
@@ -161,7 +157,7 @@ impl<'a> Kernel<'a> {
             true => Ok(solved.path.since(solve(&costs, &Counts::new(self.code, limits, freedom))?.1.bound)),
             false => Ok(Cycles(0)),
         };
-        let (as_seen, _) = limits(self.evidence, self.code, solved.timings, self.pooled, None);
+        let (as_seen, _) = limits(self.evidence, self.code, solved.timings, self.pooled, |_| 0);
         let regroups = solved.limits.iter().any(|(_, limit)| limit.groups > 1);
         let (divergence, (regrouping, more_trips)) = rayon::join(
             || saving(regroups || !bound.splits.is_empty(), &solved.limits, Freedom::Lockstep),

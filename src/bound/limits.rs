@@ -1,6 +1,5 @@
 //! A limit for each loop, from the code, a flow fact or the traces.
 
-use super::allowance::Allowance;
 use super::code::Code;
 use super::{Evidence, FactError, Obstacle};
 use crate::analysis::{LoopId, Proof, Regrouping};
@@ -49,7 +48,7 @@ pub fn limits(
     code: &Code<'_>,
     shape: &Timings,
     pooled: &Timings,
-    allowance: Option<Allowance>,
+    allowance: fn(&Spread) -> u64,
 ) -> (Vec<(LoopId, Limit)>, Vec<Obstacle>) {
     let (mut limits, mut obstacles) = (Vec::new(), Vec::new());
     for &(id, proof) in &code.loops {
@@ -68,10 +67,10 @@ fn limit(
     proof: Option<Proof>,
     fact: Option<u64>,
     seen: Option<&LoopCounts>,
-    allowance: Option<Allowance>,
+    allowance: fn(&Spread) -> u64,
 ) -> Option<Limit> {
     let groups = if code.regrouping.contains_key(&id) { LANES } else { 1 };
-    let raised = |spread: &Spread| spread.max.saturating_add(allowance.map_or(0, |allowance| allowance.whole(spread)));
+    let raised = |spread: &Spread| spread.max.saturating_add(allowance(spread));
     let observed_with = |raise: &dyn Fn(&Spread) -> u64| {
         seen.map(|counts| match groups {
             // The trace cannot always show that a second group entered, since the same step can be

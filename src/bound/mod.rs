@@ -18,7 +18,7 @@ mod prices;
 mod result;
 mod stalls;
 
-pub use allowance::{Allowance, HORIZON, TRUSTED_RUNS};
+pub use allowance::{HORIZON, TRUSTED_RUNS, whole_allowance};
 pub use facts::{FactError, Facts, LoopFact};
 pub(crate) use latencies::blocks_warp;
 pub use limits::{Basis, Limit};

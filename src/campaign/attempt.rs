@@ -20,7 +20,6 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -101,7 +100,7 @@ impl<'a> Bench<'a> {
         let mut capture = Capture::new().map_err(RunFailure::no_temporary_space)?;
         let logs = job.logs.as_deref().map(Path::new);
         let log_files = logs.map(|logs| open_logs(logs).map_err(RunFailure::unwritable(logs))).transpose()?;
-        let (program, mut process) = self.start(job, words, &folder)?;
+        let (program, mut process) = self.start(job, words, workspace)?;
         log_files.into_iter().for_each(|files| process.log_to(files));
 
         let read = capture.read(&mut process);
@@ -145,16 +144,14 @@ impl<'a> Bench<'a> {
         &self,
         job: &Job,
         words: &'w [OsString],
-        folder: &Path,
+        workspace: &Workspace,
     ) -> Result<(&'w OsString, Process<'a>), RunFailure> {
         let help =
             "check the command after `--`; a program in the current folder starts with ./ and must be executable";
         let (program, arguments) =
             words.split_first().ok_or_else(|| RunFailure::new(Blame::SetUp, "it is empty", help))?;
-        // Whether a relative program is sought before or after the change of folder differs by system.
-        let is_path = program.as_encoded_bytes().contains(&b'/');
-        let mut command = Command::new(if is_path { folder.join(program) } else { program.into() });
-        command.args(arguments).current_dir(folder).env("PWD", folder).env("WCET_SEED", job.number.to_string());
+        let mut command = workspace.command(&self.layout.home, program);
+        command.args(arguments).env("WCET_SEED", job.number.to_string());
         let mut pauses = [10, 100, 1000].map(Duration::from_millis).into_iter();
         loop {
             match (Process::start(&mut command, job.timeout, self.stop), pauses.next()) {

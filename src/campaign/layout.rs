@@ -5,9 +5,10 @@
 //! through a link would reach the user's file, so all that a run is likely to write is copied.
 
 use super::names::{LOCK, Part, WORKSPACE};
+use super::recipe::named_paths;
 use super::settings;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -80,14 +81,8 @@ impl Layout {
     /// Adds copies of whatever a command names by a relative path, whatever its size.
     pub fn for_command(&self, words: &[OsString]) -> Self {
         let mut layout = self.clone();
-        for word in words.iter().map(|word| word.as_bytes()) {
-            // A path may also be an option's value, or stand in a line for a shell.
-            let pieces = word.split(|byte| b" \t\n=,;<>|&'\"".contains(byte));
-            for path in pieces.chain([word]).map(|piece| Path::new(OsStr::from_bytes(piece))) {
-                if path.is_relative() && !path.as_os_str().is_empty() {
-                    layout.copy_named(path);
-                }
-            }
+        for path in words.iter().flat_map(|word| named_paths(word)).filter(|path| path.is_relative()) {
+            layout.copy_named(path);
         }
         layout
     }

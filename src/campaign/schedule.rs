@@ -60,7 +60,7 @@ impl Campaign {
         let folder = Folder::open(&self.out, settings::hash(&home))?;
         let counts = self.counts(&folder, &home)?;
         let layout = Layout::new(&home, shared.clone());
-        warn_of_exposed_files(&layout);
+        layout.warn_of_exposed_files();
         let planned = counts.iter().map(|(_, count)| count).sum();
         tell(Event::Planned(planned));
 
@@ -126,17 +126,6 @@ impl Campaign {
             );
         }
         current.into_iter().counts()
-    }
-}
-
-fn warn_of_exposed_files(layout: &Layout) {
-    if let Some(first) = layout.exposed.first() {
-        let more = Some(layout.exposed.len() - 1).filter(|&more| more > 0);
-        tracing::warn!(
-            "the current folder is too large to copy, so a run that writes to {}{} changes the original\n  help: start from a smaller folder, or name what the application only reads with --share",
-            first.display(),
-            more.map(|more| format!(" or {more} other paths")).unwrap_or_default()
-        );
     }
 }
 

@@ -15,7 +15,7 @@ use wcet::report::{
     write_csv, write_html, write_junit, write_text,
 };
 use wcet::trace::stored::check_stored_runs;
-use wcet::trace::{self, Reading, Source, discover_program, list_sources, read_program_files};
+use wcet::trace::{self, Listed, Reading, Source, discover_program, list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
 
 pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
@@ -44,9 +44,13 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     if arguments.record.record_only {
         return Ok(Outcome::Success);
     }
-    let mut sources = list_sources(&[&arguments.traces, recorded.as_slice()].concat())?;
-    let pending: Vec<String> = Vec::new();
-    check_stored_runs(&given, sources.iter().chain(&further))?;
+    let Listed { mut sources, pending } = list_sources(&[&arguments.traces, recorded.as_slice()].concat())?;
+    let pending = pending.into_iter().chain(further.pending).unique().collect_vec();
+    for note in &pending {
+        tracing::warn!("{note}: this run is still going or was interrupted, and it may be the slowest");
+    }
+    let given = trace::order_program(given, &mut sources)?;
+    check_stored_runs(&given, sources.iter().chain(&further.sources))?;
 
     let structure = Structure::new(program(given, &mut sources)?)?;
     tracing::info!(
@@ -89,7 +93,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         report.checks.extend(baseline.check(&report, &selection, arguments.tolerance)?);
     }
     if !arguments.validate.is_empty() {
-        let further = Further { analysed: &sources, sources: &further };
+        let further = Further { analysed: &sources, sources: &further.sources };
         report.checks.extend(validate(evidence, arguments.method, &bounds, further)?);
     }
 

@@ -7,7 +7,7 @@ use super::{
     CounterReport, HostError, HostParts, HostReport, KernelBounds, KernelTime, MarkerReport, Nanos, SegmentReport,
     WorstOccurrence, counts,
 };
-use crate::bound::{Allowance, Method, TRUSTED_RUNS};
+use crate::bound::{Method, TRUSTED_RUNS, whole_allowance};
 use crate::report::words::counted;
 use crate::trace::Spread;
 use itertools::Itertools;
@@ -18,7 +18,7 @@ impl HostReport {
         if profile.segments.is_empty() {
             return Err(HostError::Empty("the profile".into()));
         }
-        let margin = Margin { method, allowance: Allowance { distinct_runs: profile.runs.len() as u64 } };
+        let margin = Margin { method };
         let describe = |(&segment, own)| describe(profile, segment, own, kernels, margin);
         let mut segments: Vec<_> = profile.segments.iter().map(describe).try_collect()?;
         let used = segments.iter().filter_map(|segment| segment.kernel.as_ref()).collect_vec();
@@ -68,13 +68,12 @@ impl HostReport {
 #[derive(Clone, Copy)]
 struct Margin {
     method: Method,
-    allowance: Allowance,
 }
 
 impl Margin {
     fn of(self, spread: &Spread) -> u64 {
         match self.method {
-            Method::Default => self.allowance.whole(spread),
+            Method::Default => whole_allowance(spread),
             Method::Classic => 0,
         }
     }

@@ -28,6 +28,8 @@ pub struct EarlierFunction {
     pub name: String,
     pub blocks: Vec<EarlierBlock>,
     #[serde(default)]
+    pub block_hashes: Vec<String>,
+    #[serde(default)]
     pub loops: Vec<EarlierLoop>,
 }
 
@@ -36,7 +38,6 @@ pub struct EarlierBlock {
     pub pc: Pc,
     #[serde(default)]
     pub successors: Vec<Pc>,
-    pub code_hash: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -50,13 +50,17 @@ pub fn loop_source(structure: &Structure, id: LoopId) -> Option<String> {
     first.map(ToString::to_string).or_else(|| block_source(program, own.header))
 }
 
-/// An edit elsewhere renumbers registers and labels, so the digits of names are left out.
+/// An edit elsewhere renumbers registers and labels, so names are left out.
 fn code_hash(program: &Program, block: BlockId) -> String {
-    let words = program.code(block).iter().flat_map(|instruction| instruction.text.split([' ', ',', ';', '+', ']']));
-    let unnumbered = words.map(|word| {
-        if word.contains(['%', '$']) { word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_') } else { word }
+    let words = program.code(block).iter().flat_map(|instruction| {
+        let operation = instruction.operation();
+        let constants = operation
+            .operands()
+            .into_iter()
+            .filter(|operand| operand.starts_with(|c: char| c.is_ascii_digit() || c == '-'));
+        [operation.opcode].into_iter().chain(operation.modifiers()).chain(constants)
     });
-    super::hash(unnumbered)[..16].into()
+    super::hash(words)[..16].into()
 }
 
 pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport> {
@@ -70,7 +74,6 @@ pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport>
         ipdom: dominators.ipdom(id).map(pc),
         covered: covered[id],
         source: block_source(program, id),
-        code_hash: code_hash(program, id),
     };
     let one_loop = |id: LoopId| LoopReport {
         header: pc(loops.all[id].header),
@@ -85,6 +88,7 @@ pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport>
             name: own.name.clone(),
             demangled: own.signature(),
             blocks: own.blocks.iter().map(block).collect(),
+            block_hashes: own.blocks.iter().map(|block| code_hash(program, block)).collect(),
             loops: loops.order(own.blocks).filter_map(|block| loops.headed_by(block)).map(one_loop).collect(),
             notes: notes(program, id, recursive[id]),
         }

@@ -24,19 +24,19 @@ struct Likeness<'a> {
     jumps: Vec<isize>,
 }
 
-/// `blocks` ascend, and `loops` gives each header's parent.
-fn likenesses<'a>(blocks: &[(Pc, Option<&'a str>, &[Pc])], loops: &HashMap<Pc, Option<Pc>>) -> Vec<Likeness<'a>> {
+/// `blocks` ascend, each with its successors, and `loops` gives each header's parent.
+fn likenesses<'a>(blocks: &[(Pc, &[Pc])], hashes: &'a [String], loops: &HashMap<Pc, Option<Pc>>) -> Vec<Likeness<'a>> {
     let position = |pc: &Pc| blocks.partition_point(|(own, ..)| own < pc) as isize;
     let depth = |header: Pc| {
         std::iter::successors(loops.get(&header).copied()?, |pc| *loops.get(pc)?).take(loops.len()).count().into()
     };
-    let likeness = |&(pc, code_hash, successors): &(Pc, Option<&'a str>, &[Pc])| Likeness {
+    let likeness = |(index, &(pc, successors)): (usize, &(Pc, &[Pc]))| Likeness {
         pc,
-        code_hash,
+        code_hash: hashes.get(index).map(String::as_str),
         loop_depth: depth(pc),
         jumps: successors.iter().map(|successor| position(successor) - position(&pc)).collect(),
     };
-    blocks.iter().map(likeness).collect()
+    blocks.iter().enumerate().map(likeness).collect()
 }
 
 /// The blocks of one function in two builds that are not paired yet.
@@ -47,11 +47,19 @@ struct Unpaired<'a> {
 
 impl<'a> Unpaired<'a> {
     fn new(old: &'a EarlierFunction, new: &'a FunctionReport) -> Self {
-        let old_blocks = old.blocks.iter().map(|own| (own.pc, own.code_hash.as_deref(), &own.successors[..]));
-        let new_blocks = new.blocks.iter().map(|own| (own.pc, Some(&*own.code_hash), &own.successors[..]));
+        let old_blocks = old.blocks.iter().map(|own| (own.pc, &own.successors[..]));
+        let new_blocks = new.blocks.iter().map(|own| (own.pc, &own.successors[..]));
         Self {
-            old: likenesses(&old_blocks.collect_vec(), &old.loops.iter().map(|own| (own.header, own.parent)).collect()),
-            new: likenesses(&new_blocks.collect_vec(), &new.loops.iter().map(|own| (own.header, own.parent)).collect()),
+            old: likenesses(
+                &old_blocks.collect_vec(),
+                &old.block_hashes,
+                &old.loops.iter().map(|own| (own.header, own.parent)).collect(),
+            ),
+            new: likenesses(
+                &new_blocks.collect_vec(),
+                &new.block_hashes,
+                &new.loops.iter().map(|own| (own.header, own.parent)).collect(),
+            ),
         }
     }
 

@@ -49,6 +49,8 @@ pub struct FunctionReport {
     pub demangled: String,
     /// Its blocks, as the simulator cuts them.
     pub blocks: Vec<BlockReport>,
+    /// For each block, a hash of its opcodes and constants, by which a baseline finds it again.
+    pub block_hashes: Vec<String>,
     /// Its loops, outer before inner.
     pub loops: Vec<LoopReport>,
     /// Recursion, indirect calls and jump tables in it.
@@ -70,8 +72,6 @@ pub struct BlockReport {
     pub covered: bool,
     /// Its source line, as `file:line`.
     pub source: Option<String>,
-    /// A hash of its instructions, apart from the numbers of their registers and labels.
-    pub code_hash: String,
 }
 
 /// A loop.

@@ -61,7 +61,7 @@ pub fn validate(
     let known = Repeats::new(further.analysed, evidence.profile)?;
     let reading = Reading::default().shared_by(further.sources.len());
     let one = |source: &Source| {
-        let profile = profile_source(evidence.structure, SourceId::new(0), source, reading)?;
+        let profile = profile_source(evidence.structure, source, reading)?;
         evidence.profile.check_configuration(&profile)?;
         if profile.runs.is_empty() {
             return Ok(Outcome::NoTrace);

@@ -125,13 +125,13 @@ impl<R: Read> Chunker<R> {
             buffer.resize(buffer.len().max(wanted), 0);
             while length < wanted {
                 match self.stream.read(&mut buffer[length..wanted]) {
-                    Ok(0) => return Ok(Some(make_plain(&mut buffer[..length]))),
+                    Ok(0) => return Ok(Some(make_plain(&mut buffer[..length], true))),
                     Ok(count) => length += count,
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     Err(error) => return Err(error),
                 }
             }
-            length = make_plain(&mut buffer[..length]);
+            length = make_plain(&mut buffer[..length], false);
             if let Some(end) = scheduler::last_boundary(&buffer[..length]) {
                 self.carried.clear();
                 self.carried.extend_from_slice(&buffer[end..length]);

@@ -30,7 +30,7 @@ fn read_program_file(source: &Source) -> Result<Vec<ProgramFile>, TraceError> {
         .read_to_end(&mut bytes)
         .map_err(TraceError::unreadable(source.name()))?;
     if bytes.len() <= limits::PROGRAM_BYTES {
-        let length = make_plain(&mut bytes);
+        let length = make_plain(&mut bytes, true);
         let text = String::from_utf8_lossy(&bytes[..length]);
         if let Some((line, _)) = (1..).zip(text.lines()).find(|(_, text)| is_tracer_line(text.as_bytes())) {
             return Err(TraceError::At { file: source.name().into(), line, problem: Problem::TracerFile });

@@ -58,7 +58,7 @@ impl<T: Ord + Copy, O: Ord + Copy> Extreme<T, O> {
 pub struct Spread {
     /// The greatest of them.
     pub max: u64,
-    /// How many runs showed the quantity at all.
+    /// How many distinct runs showed the quantity at all.
     pub runs: u64,
     sum: u128,
     squares: u128,
@@ -137,9 +137,9 @@ pub struct IpointTimes {
     pub slowest: Spread,
     /// The most executions in one warp.
     pub executions: u64,
-    /// The executions in all warps.
+    /// The executions in all warps of distinct runs.
     pub count: u64,
-    /// How many warps ran it.
+    /// How many of those warps ran it.
     pub warps: u64,
     /// The most that did in one launch.
     pub warps_in_a_launch: u64,
@@ -235,6 +235,10 @@ pub struct Timings {
     pub longest_warp: Option<Extreme<Cycles>>,
     /// The launches.
     pub launches: LaunchTimes,
+    /// The number of launches in distinct runs.
+    pub distinct_launches: u64,
+    /// The number of their warps.
+    pub distinct_warps: u64,
 }
 
 impl Timings {
@@ -253,16 +257,26 @@ impl Timings {
         Cycles(self.launches.spread.max)
     }
 
-    /// Counts everything so far as one run.
-    pub(super) fn seal(&mut self) {
+    fn spreads(&mut self) -> impl Iterator<Item = &mut Spread> {
         let loops = self
             .loops
             .values_mut()
             .flat_map(|counts| [&mut counts.trips, &mut counts.trips_apart, &mut counts.stretch, &mut counts.total]);
-        loops
-            .chain(self.ipoints.values_mut().map(|times| &mut times.slowest))
-            .chain([&mut self.launches.spread])
-            .for_each(Spread::seal);
+        loops.chain(self.ipoints.values_mut().map(|times| &mut times.slowest)).chain([&mut self.launches.spread])
+    }
+
+    /// Counts everything so far as one run.
+    pub(super) fn seal(&mut self) {
+        (self.distinct_launches, self.distinct_warps) = (self.launches.count, self.warp_count());
+        self.spreads().for_each(Spread::seal);
+    }
+
+    /// Takes these launches out of every sum that a bound is made from: the repeat of a run is no
+    /// further sample. Maxima do not change by being repeated.
+    pub(super) fn discount(&mut self) {
+        (self.distinct_launches, self.distinct_warps) = (0, 0);
+        self.ipoints.values_mut().for_each(|times| (times.count, times.warps) = (0, 0));
+        self.spreads().for_each(|spread| *spread = Spread { max: spread.max, ..Spread::default() });
     }
 
     /// Adds other launches of the same kernel.
@@ -291,6 +305,8 @@ impl Timings {
         }
         other.warps.iter().for_each(|(&sm, count)| *self.warps.entry(sm).or_default() += count);
         self.warp_total += other.warp_total;
+        self.distinct_launches += other.distinct_launches;
+        self.distinct_warps += other.distinct_warps;
         other.longest_warp.into_iter().for_each(|longest| longest.merge_into(&mut self.longest_warp));
         self.launches.merge(&other.launches);
     }

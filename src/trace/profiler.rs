@@ -7,7 +7,7 @@ use super::{Batch, Configuration, Extreme, Issue, Mark, Problem, Profile, RunSum
 use crate::analysis::Structure;
 use crate::units::{Cycles, Pc, Slot};
 use itertools::Itertools;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 
 /// The options with which the simulator stops early.
@@ -23,6 +23,8 @@ pub struct Profiler<'s> {
     profile: Profile,
     run: Run,
     options: Configuration,
+    /// The fingerprints of the runs before this one.
+    earlier_runs: HashSet<u64>,
     /// The lines of earlier batches.
     lines: u64,
     seen_trace: bool,
@@ -64,11 +66,17 @@ impl<'s> Profiler<'s> {
             profile,
             run,
             options,
+            earlier_runs: HashSet::new(),
             lines: 0,
             seen_trace: false,
             scheduled: false,
             doubt: None,
         }
+    }
+
+    /// Has it discount repeats of the runs with these fingerprints too.
+    pub fn after(self, earlier_runs: HashSet<u64>) -> Self {
+        Self { earlier_runs, ..self }
     }
 
     /// Whether anything so far shows that the input is a trace.
@@ -254,6 +262,7 @@ impl<'s> Profiler<'s> {
             let own = &mut launch.timings.launches;
             (own.count, own.timed, own.overlapped, own.total) =
                 (1, own_time.is_some().into(), overlapped.into(), taken.wide());
+            own.wait = launch.first.since(first);
             (own.head, own.tail) = outside.unwrap_or_default();
             own.longest = Some(Extreme { value: taken, origin: launch.last.origin });
             own.spread.observe(taken.0);
@@ -261,8 +270,8 @@ impl<'s> Profiler<'s> {
             own.end_unseen = own.first_only && own_time.is_none();
             own.ambiguous =
                 time.is_none() && (launch.has_pause || (launch.may_have_pause && self.gpu.listing != Listing::Every));
-            self.run.fingerprint =
-                rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, launch.fingerprint, taken));
+            let events = (launch.fingerprint, shape, taken, own.first_only);
+            self.run.fingerprint = rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, events));
             self.run.profile.add((launch.kernel, shape), launch.timings);
         }
         Ok(())
@@ -330,10 +339,14 @@ impl<'s> Profiler<'s> {
 
     fn end_run(&mut self) {
         let mut longest = BTreeMap::new();
+        let is_repeat = !self.earlier_runs.insert(self.run.fingerprint);
         for (key, mut timings) in std::mem::take(&mut self.run.profile.shapes) {
             let time: &mut Cycles = longest.entry(key.0).or_default();
             *time = timings.launch_max().max(*time);
             timings.seal();
+            if is_repeat {
+                timings.discount();
+            }
             self.profile.add(key, timings);
         }
         let summary =

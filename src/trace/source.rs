@@ -1,9 +1,9 @@
 //! Where traces come from: files, folders and standard input, compressed or not.
 
 use super::folder::{Folder, has_trace_ending, plain_name};
-use super::stored::{MAGIC, StoredRun, is_unfinished_run};
+use super::stored::{MAGIC, Note, StoredRun};
 use super::{Batch, Reading, TraceError, read_text};
-use std::collections::HashSet;
+use itertools::Itertools;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
@@ -40,10 +40,19 @@ pub(super) enum Contents {
     Text(Box<dyn Read + Send>),
 }
 
+/// The runs that some arguments name.
+#[derive(Clone, Debug, Default)]
+pub struct Listed {
+    /// The traces.
+    pub sources: Vec<Source>,
+    /// The notes of runs that are still going or were interrupted.
+    pub pending: Vec<String>,
+}
+
 /// The traces that the arguments name, each once. `-` is standard input. A folder stands for its
 /// files, in natural order, less hidden files and editors' backups. The note of a failed run is an
 /// error, so that no bound rests on the other runs alone.
-pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
+pub fn list_sources(paths: &[PathBuf]) -> Result<Listed, TraceError> {
     let mut sources = Vec::new();
     for path in paths {
         let name = path.display().to_string();
@@ -55,14 +64,18 @@ pub fn list_sources(paths: &[PathBuf]) -> Result<Vec<Source>, TraceError> {
             sources.push(Source::file(path));
         }
     }
-    let (mut seen, mut traces) = (HashSet::new(), Vec::new());
-    for source in sources {
-        let is_new = seen.insert(source.path().map(|path| path.canonicalize().unwrap_or_else(|_| path.into())));
-        if is_new && !source.path().map_or(Ok(false), is_unfinished_run)? {
-            traces.push(source);
+    let mut listed = Listed::default();
+    let file = |source: &Source| source.path().map(|path| path.canonicalize().unwrap_or_else(|_| path.into()));
+    for source in sources.into_iter().unique_by(file) {
+        match source.path().map(Note::at).transpose()?.flatten() {
+            None => listed.sources.push(source),
+            Some(Note::Pending) => listed.pending.push(source.name),
+            // Its run was stored after the folder was listed.
+            Some(Note::Done(run)) => listed.sources.push(Source::file(&run)),
         }
     }
-    Ok(traces)
+    listed.sources = listed.sources.into_iter().unique_by(file).collect();
+    Ok(listed)
 }
 
 fn list_folder(folder: &Path) -> Result<Vec<Source>, TraceError> {

@@ -280,7 +280,7 @@ fn traces_settle_the_order_of_ptx_files_where_only_one_fits() {
     let scratch = Scratch::new();
     let order = |given: &[&str], trace: &str| {
         let paths = given.iter().map(|app| scratch.write(app, ptx(app))).collect_vec();
-        let mut sources = list_sources(&[data(trace)]).unwrap();
+        let mut sources = list_sources(&[data(trace)]).unwrap().sources;
         let files = order_program(read_program_files(&paths).unwrap(), &mut sources).unwrap();
         files.iter().map(|file| file.name.rsplit('/').next().unwrap()).join(" ")
     };
@@ -290,6 +290,17 @@ fn traces_settle_the_order_of_ptx_files_where_only_one_fits() {
         assert_eq!(order(&["calls", "rare", "axpy"], trace), "calls rare axpy");
         assert_eq!(order(&["calls", "rare"], trace), "calls rare");
     }
+    let (calls, axpy) = (scratch.path("calls"), scratch.path("axpy"));
+    wcet!("analyse", "--cfg", calls, "--cfg", axpy, data("apps/axpy/runs")).exits(0).says(&["axpy 20 697"]);
+}
+
+#[test]
+fn a_stored_run_names_the_ptx_file_that_is_missing() {
+    let project = Project::new("log").with_log("defined-twice");
+    project.wcet("analyse -- ./app").exits(0);
+    let files = crate::support::entries(&data("logs/defined-twice"));
+    let one = files.iter().find(|file| file.extension().is_some_and(|end| end == "ptx")).unwrap();
+    wcet!("analyse", "--cfg", one, project.path("wcet-runs")).refuses(&["only part of the program", "loaded 2 PTX"]);
 }
 
 /// The text with CR alone at the end of each line, and with colours as a terminal and `grep` add them.

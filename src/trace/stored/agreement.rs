@@ -1,8 +1,8 @@
 //! Whether stored runs come from one build and one simulator configuration.
 
-use super::StoredRun;
+use super::{StoredError, StoredRun};
 use crate::cfg::{CfgError, Program, ProgramFile};
-use crate::trace::{Mark, Source, TraceError};
+use crate::trace::{Mark, Problem, Source, TraceError};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -94,6 +94,11 @@ impl Agreement {
             Some((_, known)) if known.iter().map(|file| &file.text).eq(ptx.iter().map(|file| &file.text)) => {}
             // The next run most likely has this text, and then needs no parsing.
             Some((_, known)) if same_code(&Program::parse(known)?, &Program::parse(&ptx)?) => *known = ptx,
+            Some((first, known)) if is_part_of(known, &ptx) => {
+                let loaded = ptx.into_iter().map(|file| file.name).collect();
+                let cause = Problem::MissingPtx { loaded, given: known.len() };
+                return Err(StoredError::PartOfProgram { given: first.clone(), file: name.into(), cause }.into());
+            }
             Some((first, _)) => return Err(mixed(first, name, "builds")),
             None => (self.ptx, has_grown) = (Some((name.into(), ptx)), true),
         }
@@ -110,6 +115,14 @@ impl Agreement {
             parsed => Ok(parsed.map(drop)?),
         }
     }
+}
+
+/// Whether `some` are fewer files than `all`, and each has the code of one of those.
+fn is_part_of(some: &[ProgramFile], all: &[ProgramFile]) -> bool {
+    let alone = |file: &ProgramFile| Program::parse(std::slice::from_ref(file)).ok();
+    let modules = all.iter().filter_map(alone).collect_vec();
+    let is_among = |file| alone(file).is_some_and(|own| modules.iter().any(|module| same_code(&own, module)));
+    some.len() < all.len() && some.iter().all(is_among)
 }
 
 /// Whether two programs differ at most in comments and line information.

@@ -25,6 +25,16 @@ pub enum StoredError {
         /// Its format's version.
         version: u32,
     },
+    /// Only some of a run's PTX files are given for it.
+    #[error("{given} is only part of the program of {file}: {cause}")]
+    PartOfProgram {
+        /// The first file given.
+        given: String,
+        /// The run.
+        file: String,
+        /// What is missing.
+        cause: crate::trace::Problem,
+    },
     /// A folder holds the note of a failed run.
     #[error(
         "{file}: this run failed, and its input may be the slowest one: {cause}\n  help: mend the cause and repeat the recording command with --resume; or delete this file to leave the run out"

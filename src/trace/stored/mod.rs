@@ -18,7 +18,7 @@ pub use read::StoredRun;
 pub use unfinished::{FAILED, NOTE_HEADING, PENDING};
 pub use write::Recording;
 
-pub(super) use unfinished::is_unfinished_run;
+pub(super) use unfinished::Note;
 
 use crate::cfg::ProgramFile;
 use std::ffi::OsString;

@@ -6,7 +6,7 @@
 use super::StoredError;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The extension of the note of a run that is running or was interrupted.
 pub const PENDING: &str = "pending";
@@ -15,27 +15,34 @@ pub const FAILED: &str = "failed";
 /// A note's first line. The second identifies the run, and the rest is its error.
 pub const NOTE_HEADING: &str = "wcet: unfinished run\n";
 
-/// Whether a file is such a note. That of a failed run is an error, and any other gets a warning.
-pub fn is_unfinished_run(path: &Path) -> Result<bool, StoredError> {
-    let Some(extension) = path.extension().filter(|&extension| extension == PENDING || extension == FAILED) else {
-        return Ok(false);
-    };
-    // A note goes only after its run is in place, and another process may just be doing that.
-    if path.with_extension("wcet").is_file() {
-        return Ok(true);
+/// A note that prevents no analysis.
+pub enum Note {
+    /// Its run is still going or was interrupted.
+    Pending,
+    /// Its run is in this file by now.
+    Done(PathBuf),
+}
+
+impl Note {
+    /// The note at `path`, if that is one. The note of a failed run is an error.
+    pub fn at(path: &Path) -> Result<Option<Self>, StoredError> {
+        let Some(extension) = path.extension().filter(|&extension| extension == PENDING || extension == FAILED) else {
+            return Ok(None);
+        };
+        // A note goes only after its run is in place, and another process may just be doing that.
+        let run = path.with_extension("wcet");
+        if run.is_file() {
+            return Ok(Some(Self::Done(run)));
+        }
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
+        if read.is_ok() && !bytes.is_empty() && !bytes.starts_with(NOTE_HEADING.as_bytes()) {
+            return Ok(None);
+        }
+        if extension == FAILED {
+            let cause = String::from_utf8_lossy(&bytes).lines().nth(2).unwrap_or("its cause could not be noted").into();
+            return Err(StoredError::Failed { file: path.display().to_string(), cause });
+        }
+        Ok(Some(Self::Pending))
     }
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut bytes));
-    if read.is_ok() && !bytes.is_empty() && !bytes.starts_with(NOTE_HEADING.as_bytes()) {
-        return Ok(false);
-    }
-    let file = path.display().to_string();
-    if extension == FAILED {
-        let cause = String::from_utf8_lossy(&bytes).lines().nth(2).unwrap_or("its cause could not be noted").into();
-        return Err(StoredError::Failed { file, cause });
-    }
-    tracing::warn!(
-        "{file}: this run is still going or was interrupted, so the result leaves it out, and it may be the slowest\n  help: wait for it, or repeat the recording command with --resume"
-    );
-    Ok(true)
 }
