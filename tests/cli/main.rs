@@ -14,6 +14,7 @@ mod runner;
 mod schema;
 mod simulator;
 mod slurm;
+mod snapshots;
 mod stand_in;
 mod stored;
 mod support;

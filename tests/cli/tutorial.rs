@@ -35,11 +35,9 @@ fn replay(folder: &Path, block: &str) -> String {
             continue;
         }
         let ran = run(&mut shell(folder, &command), b"");
-        assert!(
-            ran.stderr.is_empty() && (command.contains('>') || !ran.stdout.is_empty()),
-            "{command}\n{}",
-            ran.stderr
-        );
+        let is_clean = !ran.stderr.contains("error") && !ran.stderr.contains("WARN");
+        assert!(is_clean && (command.contains('>') || !ran.stdout.is_empty()), "{command}\n{}", ran.stderr);
+        text += &ran.stderr;
         text += &ran.stdout;
         last.replace(ran).map(|earlier| earlier.exits(0));
     }
