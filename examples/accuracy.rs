@@ -4,23 +4,20 @@
 use std::error::Error;
 use std::fs;
 use std::path::{Path, PathBuf};
-use wcet::analysis::Structure;
-use wcet::bound::{Evidence, Facts, Method};
-use wcet::cfg::Program;
-use wcet::report::{Report, bound_kernels};
-use wcet::trace::{self, Reading, list_sources, read_program_files};
+use wcet::bound::Method;
+use wcet::pipeline::{Request, analyse};
+use wcet::report::Report;
+use wcet::trace::{list_sources, read_program_files};
 
-fn reports(app: &Path) -> Result<[Report; 2], Box<dyn Error>> {
-    let structure = Structure::new(Program::parse(&read_program_files(&[app.join("dump.txt")])?)?)?;
-    let profile = trace::profile(&structure, &list_sources(&[app.join("runs")])?.sources, Reading::default())?;
-    let facts = match app.join("facts.toml") {
-        file if file.exists() => Facts::parse("facts.toml", &fs::read_to_string(file)?, &structure, &profile)?,
-        _ => Facts::default(),
+fn report(app: &Path, method: Method) -> Result<Report, Box<dyn Error>> {
+    let request = Request {
+        runs: list_sources(&[app.join("runs")])?,
+        program: read_program_files(&[app.join("dump.txt")])?,
+        facts: fs::read_to_string(app.join("facts.toml")).ok().map(|text| ("facts.toml".into(), text)),
+        method,
+        ..Request::default()
     };
-    let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
-    let report =
-        |method| bound_kernels(evidence, method, |_| true).map(|bounds| Report::new(evidence, method, &bounds));
-    Ok([report(Method::Classic)?, report(Method::Default)?])
+    Ok(analyse(request)?.report)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -31,7 +28,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut sets = std::collections::BTreeMap::<String, Vec<(String, Option<f64>)>>::new();
     for app in apps {
         let expected: serde_json::Value = serde_json::from_str(&fs::read_to_string(app.join("expected.json"))?)?;
-        let [classic, default] = reports(&app)?;
+        let (classic, default) = (report(&app, Method::Classic)?, report(&app, Method::Default)?);
         for (classic, default) in classic.kernels.iter().zip(&default.kernels) {
             let figure = |name: &str| expected["kernels"][&default.name][name].as_u64();
             let (validation, crafted) = (figure("validation_launch_max"), figure("crafted_launch"));

@@ -1,12 +1,13 @@
 //! Bounds the worst-case execution time of CUDA kernels by hybrid analysis: short segments are
 //! measured in GPGPU-Sim, and the program's structure says how they can combine.
 //!
-//! Data flows one way, and each module is one stage:
+//! [`pipeline::analyse`] does it all. Data flows one way, and each module is one stage:
 //!
 //! 1. [`cfg`](mod@cfg) reads dumps or PTX into a [`cfg::Program`].
 //! 2. [`analysis`] builds its graphs, a [`analysis::Structure`].
-//! 3. [`trace`] streams traces into a [`trace::Profile`].
-//! 4. [`bound`] turns the profile into a model for [`ilp`], and its optimum into a launch bound.
+//! 3. [`trace`] reads traces as events, and [`profile`] sums those up in a [`profile::Profile`].
+//! 4. [`bound`] turns the profile and a [`machine`] into a model for [`ilp`], and its optimum into a
+//!    launch bound.
 //! 5. [`report`] and [`udraw`] show the result.
 //!
 //! [`campaign`] makes the traces, by running an application on the simulator. [`host`] bounds the code
@@ -20,6 +21,10 @@ pub mod doctor;
 pub mod host;
 pub mod ilp;
 pub mod limits;
+pub mod machine;
+pub mod pipeline;
+pub mod printable;
+pub mod profile;
 pub mod report;
 pub mod trace;
 pub mod udraw;

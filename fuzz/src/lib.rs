@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 use wcet::analysis::Structure;
-use wcet::bound::{Evidence, Facts, Method};
+use wcet::bound::{Evidence, Facts, Method, bound_kernels};
 use wcet::cfg::{Program, ProgramFile};
-use wcet::report::{Report, bound_kernels, write_text};
-use wcet::trace::{Batch, Profile, Profiler, Reading, SourceId, TraceError, read_text};
+use wcet::profile::{Profile, Profiler, SourceId};
+use wcet::report::{Report, write_text};
+use wcet::trace::{Batch, Reading, TraceError, read_text};
 use wcet::udraw::{Graph, SeenCalls, draw};
 
 /// Takes in a trace's batches.

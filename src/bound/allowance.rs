@@ -5,7 +5,7 @@
 //! above the greatest of `n`. The deviation uses every run, so it does not vanish when the top
 //! values tie.
 
-use crate::trace::Spread;
+use crate::profile::Spread;
 
 /// The number of runs whose maximum the allowance aims at. It is at least ten times those made.
 pub const HORIZON: u64 = 1000;

@@ -6,7 +6,7 @@ use crate::analysis::{
     divergent_branches, prove_trips, regrouping,
 };
 use crate::cfg::{BlockId, Callee, FunctionId};
-use crate::trace::Timings;
+use crate::profile::Timings;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -1,15 +1,15 @@
 //! For how long an instruction occupies its unit when every resident warp runs it.
 
-use super::latencies::{Latencies, Unit, blocks_warp};
+use super::latencies::{Latencies, blocks_warp};
 use crate::analysis::{Dataflow, Layout, lane_layout};
 use crate::cfg::InstructionId;
-use crate::trace::{Shape, Timings};
+use crate::machine::{BANK_BYTES, SECTOR_BYTES, Unit};
+use crate::profile::Timings;
+use crate::trace::Shape;
 use crate::units::LANES;
 
 /// Cycles for which one sector of a global access keeps an SM's path to memory from others.
 const SECTOR: u64 = 2;
-const SECTOR_BYTES: u64 = 32;
-const BANK_BYTES: u64 = 4;
 /// Addresses that are a multiple of this apart may all belong to one slice of the L2 cache.
 const INTERLEAVE_BYTES: u64 = 256;
 /// How many rows of a two-dimensional thread block a warp spans, where the traces do not say.

@@ -11,7 +11,7 @@ use super::prices::{PIPELINE_REFILL, Price, Prices};
 use super::stalls::unpaid;
 use crate::analysis::IpointId;
 use crate::cfg::BlockId;
-use crate::trace::{IpointTimes, Ranks, Timings};
+use crate::profile::{IpointTimes, Ranks, Timings};
 use smallvec::{SmallVec, smallvec};
 
 /// A block is rare if a smaller share than this of the warps, or of its loop's iterations, ran it.

@@ -2,7 +2,7 @@
 
 use crate::analysis::{LoopId, Structure};
 use crate::cfg::{BlockId, FunctionId, Instruction};
-use crate::trace::{Profile, Timings};
+use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::{Either, Itertools};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -14,7 +14,8 @@ use super::{BlockCost, Bound, Detail, Evidence, FactError, KernelBound, Limit, O
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
 use crate::ilp::{ArcId, Overflow, Solution};
-use crate::trace::{Shape, Timings};
+use crate::profile::Timings;
+use crate::trace::Shape;
 use crate::units::Cycles;
 use itertools::Itertools;
 

@@ -2,7 +2,7 @@
 
 use super::{Bound, Parts};
 use crate::ilp::Overflow;
-use crate::trace::{LaunchTimes, Timings};
+use crate::profile::{LaunchTimes, Timings};
 use crate::units::Cycles;
 
 /// What a launch spends outside its last warp.

@@ -4,7 +4,7 @@ use super::code::Code;
 use super::{Evidence, FactError, Obstacle};
 use crate::analysis::{LoopId, Proof, Regrouping};
 use crate::cfg::BlockId;
-use crate::trace::{LoopCounts, Spread, Timings};
+use crate::profile::{LoopCounts, Spread, Timings};
 use crate::units::LANES;
 use serde::Serialize;
 

@@ -26,7 +26,8 @@ pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, War
 
 use crate::analysis::Structure;
 use crate::cfg::FunctionId;
-use crate::trace::{Profile, Timings};
+use crate::profile::{Profile, Timings};
+use rayon::prelude::*;
 
 /// How a warp is bounded.
 #[derive(
@@ -68,6 +69,24 @@ pub struct Evidence<'a> {
     pub profile: &'a Profile,
     /// What the user knows of it. The classic method takes no facts.
     pub facts: &'a Facts,
+}
+
+/// The kernels of a program with their bounds. One that was never launched has none.
+pub type Bounds = Vec<(FunctionId, Option<KernelBound>)>;
+
+/// Bounds every kernel that `wanted` accepts.
+pub fn bound_kernels(
+    evidence: Evidence<'_>,
+    method: Method,
+    wanted: impl Fn(FunctionId) -> bool + Sync,
+) -> Result<Bounds, FactError> {
+    let kernels = evidence.profile.kernels(evidence.structure);
+    let bounds: Vec<_> = kernels
+        .into_par_iter()
+        .filter(|&id| wanted(id))
+        .map(|id| Ok((id, bound_kernel(evidence, id, method, Detail::Explained)?)))
+        .collect();
+    bounds.into_iter().collect()
 }
 
 /// Bounds one kernel, or returns `None` if it was never launched.

@@ -5,11 +5,13 @@
 
 use super::code::Code;
 use super::contention::{Contention, is_coalesced};
-use super::latencies::{Latencies, Unit, blocks_warp};
+use super::latencies::{Latencies, blocks_warp};
 use super::stalls::{Tracker, Waiter};
 use crate::analysis::{Dataflow, IpointId, Register};
 use crate::cfg::InstructionId;
-use crate::trace::{Shape, Timings};
+use crate::machine::Unit;
+use crate::profile::Timings;
+use crate::trace::Shape;
 use crate::units::Cycles;
 
 use rustc_hash::FxHashMap;

@@ -4,7 +4,8 @@ use super::Limit;
 use crate::analysis::{IpointId, LoopId};
 use crate::cfg::{BlockId, FunctionId};
 use crate::ilp::Model;
-use crate::trace::{Shape, Timings};
+use crate::profile::Timings;
+use crate::trace::Shape;
 use crate::units::Cycles;
 use serde::Serialize;
 

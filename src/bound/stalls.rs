@@ -5,10 +5,10 @@
 //! often as the traces took the way from one to the other. The rest is charged to the producer.
 
 use super::code::Code;
-use super::latencies::Unit;
 use crate::analysis::{Dataflow, EdgeKind, Register};
 use crate::cfg::{BlockId, InstructionId};
-use crate::trace::Timings;
+use crate::machine::Unit;
+use crate::profile::Timings;
 use crate::units::{Cycles, Span};
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -5,9 +5,9 @@
 
 use super::error::{Blame, RunFailure};
 use super::process::{Ending, Output};
+use super::runtime::Runtime;
 use super::settings;
 use crate::cfg::ProgramFile;
-use crate::doctor::Capability;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::path::Path;
@@ -170,13 +170,9 @@ impl Symptoms<'_> {
 
     /// The command may set up another simulator than the one that the probe finds, so this is a guess.
     fn built_without_tracing(&self) -> Option<RunFailure> {
-        let has_simulator = !self.has_issued && self.has_succeeded() && Capability::Simulator.require().is_ok();
-        let lacking = has_simulator.then(|| Capability::Tracing.require().err())??;
-        Some(RunFailure::new(
-            Blame::Run,
-            format!("the simulator traced no issues, and {}", lacking.cause),
-            lacking.help,
-        ))
+        let runtime = (!self.has_issued && self.has_succeeded()).then(Runtime::find)?.ok()?;
+        let cause = format!("the simulator traced no issues, and {}", runtime.lacking_trace()?);
+        Some(RunFailure::new(Blame::Run, cause, Runtime::BUILD_WITH_TRACE))
     }
 
     fn unexplained(&self) -> RunFailure {

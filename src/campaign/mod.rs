@@ -15,22 +15,22 @@ mod layout;
 mod names;
 mod process;
 mod recipe;
+mod runtime;
 mod schedule;
 mod settings;
 mod workspace;
 
 pub use clean::{Cleaned, clean};
-pub(crate) use diagnosis::BANNER;
 pub use error::{CampaignError, RunFailure};
 pub use ingredients::files_named_by;
 pub use launcher::{Launcher, serve};
+pub(crate) use layout::Layout;
 pub use names::RunNumber;
 pub(crate) use process::{Ending, Process};
-pub use recipe::{INPUT, SEED};
-pub use schedule::Event;
-
-pub(crate) use layout::Layout;
 pub(crate) use recipe::Recipe;
+pub use recipe::{INPUT, SEED};
+pub(crate) use runtime::Runtime;
+pub use schedule::Event;
 pub(crate) use workspace::Workspace;
 
 use crate::cfg::ProgramFile;

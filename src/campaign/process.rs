@@ -68,8 +68,8 @@ impl Output {
         let text = String::from_utf8_lossy(&self.tail);
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         let shown = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter().map(|line| {
-            let safe = line.chars().take(SHOWN_COLUMNS).map(|c| if c.is_control() { ' ' } else { c });
-            format!("\n    | {}", safe.collect::<String>().trim_end())
+            let start: String = line.chars().take(SHOWN_COLUMNS).collect();
+            format!("\n    | {}", crate::printable::line(&start).trim_end())
         });
         if lines.is_empty() { String::new() } else { format!("\n  end of its {stream}:{}", shown.collect::<String>()) }
     }

@@ -189,6 +189,14 @@ impl Program {
         Span { start: self.blocks[blocks.start].instructions.start, end: self.blocks[blocks.last()].instructions.end }
     }
 
+    /// The callees that a function's instructions name.
+    pub fn known_callees(&self, function: FunctionId) -> impl Iterator<Item = FunctionId> {
+        self.instructions_of(function).iter().filter_map(|id| match self.instructions[id].callee {
+            Some(Callee::Known(callee)) => Some(callee),
+            _ => None,
+        })
+    }
+
     /// The instructions of a block.
     pub fn code(&self, block: BlockId) -> &[Instruction] {
         let span = self.blocks[block].instructions;

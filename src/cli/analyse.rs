@@ -5,17 +5,12 @@ use super::output::{file_stem, note, prepare_file, prepare_folder, write_file};
 use super::precious::check_apart;
 use super::{Failure, Outcome};
 use itertools::Itertools;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use wcet::analysis::Structure;
-use wcet::bound::{Evidence, Facts, Method, Obstacle};
-use wcet::cfg::{FunctionId, Program, ProgramFile};
-use wcet::report::{
-    Baseline, Bounds, Further, GateError, Report, Selection, Status, Verdict, bound_kernels, check_deadlines, validate,
-    write_csv, write_html, write_junit, write_text,
-};
-use wcet::trace::stored::check_stored_runs;
-use wcet::trace::{self, Listed, Reading, Source, discover_program, list_sources, read_program_files};
+use wcet::bound::{Bounds, Method};
+use wcet::pipeline::{self, Analysis, Baseline, Checks, GateError, PipelineError, Request};
+use wcet::report::{Report, Status, Verdict, write_csv, write_html, write_junit, write_text};
+use wcet::trace::{list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
 
 pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
@@ -36,87 +31,60 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     arguments.output.prepare()?;
     arguments.lp.as_deref().map(prepare_folder).transpose()?;
     let baseline = arguments.baseline.as_deref().map(read_text).transpose()?;
-    let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method)).transpose()?;
+    let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method));
+    let checks = Checks {
+        deadlines: arguments.deadline.clone(),
+        baseline: baseline.transpose().map_err(PipelineError::from)?.map(|baseline| (baseline, arguments.tolerance)),
+        validation: (!arguments.validate.is_empty()).then(|| list_sources(&arguments.validate)).transpose()?,
+    };
     let facts = arguments.facts.as_deref().map(read_text).transpose()?;
-    let further = list_sources(&arguments.validate)?;
-    let given = read_program_files(&arguments.cfg)?;
-    let recorded = arguments.record.run(&arguments.traces, &given, arguments.jobs)?;
+    let program = read_program_files(&arguments.cfg)?;
+
+    let recorded = arguments.record.run(&arguments.traces, &program, arguments.jobs)?;
     if arguments.record.record_only {
         return Ok(Outcome::Success);
     }
-    let Listed { mut sources, pending } = list_sources(&[&arguments.traces, recorded.as_slice()].concat())?;
-    let pending = pending.into_iter().chain(further.pending).unique().collect_vec();
-    for note in &pending {
-        tracing::warn!("{note}: this run is still going or was interrupted, and it may be the slowest");
-    }
-    let given = trace::order_program(given, &mut sources)?;
-    check_stored_runs(&given, sources.iter().chain(&further.sources))?;
-
-    let structure = Structure::new(program(given, &mut sources)?)?;
-    tracing::info!(
-        "{}: {} functions, {} blocks",
-        structure.program.origin,
-        structure.program.functions.len(),
-        structure.program.blocks.len()
-    );
-    let selection = Selection::new(&structure.program, &arguments.kernel)?;
-    // Only the JSON and the HTML show how the bound settles.
-    let (mut earlier, settles) = (Vec::new(), arguments.output.json || arguments.html.is_some());
-    let profile = trace::profile_in_stages(&structure, &sources, Reading::default(), |stage| {
-        earlier.extend(settles.then(|| stage.clone()))
+    let analysis = pipeline::analyse(Request {
+        runs: list_sources(&[&arguments.traces, recorded.as_slice()].concat())?,
+        program,
+        facts,
+        method: arguments.method,
+        kernels: arguments.kernel.clone(),
+        clock: arguments.clock,
+        // Only the JSON and the HTML show it.
+        settling: arguments.output.json || arguments.html.is_some(),
+        checks,
     })?;
-    tracing::info!("read {} issues in {} runs", profile.issues, profile.runs.len());
-    let facts =
-        facts.map(|(name, text)| Facts::parse(&name, &text, &structure, &profile)).transpose()?.unwrap_or_default();
-    let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
-    let functions = &structure.program.functions;
-    let is_selected = |id: FunctionId| selection.includes(&functions[id].name, &functions[id].plain_name());
-    let mut bounds = bound_kernels(evidence, arguments.method, is_selected)?;
-    if bounds.iter().all(|(_, bound)| bound.is_none()) {
-        return Err(Failure::Usage(
-            "no run launches a kernel that --kernel matches\n  help: leave it out to see which kernels ran".into(),
-        ));
-    }
-    let has_checks = !arguments.deadline.is_empty() || baseline.is_some() || !arguments.validate.is_empty();
-    let is_blocked = has_checks && !pending.is_empty();
-    if is_blocked {
-        bounds.iter_mut().flat_map(|(_, bound)| bound).for_each(|bound| bound.withdraw(Obstacle::PendingRuns));
-    }
-    let mut report = Report::new(evidence, arguments.method, &bounds);
-    report.pending_runs = pending;
-    report.clock_hz = arguments.clock.or(report.clock_hz);
-    if settles && !is_blocked {
-        report.add_settling(evidence, &bounds, &earlier);
-    }
-    report.checks = check_deadlines(&report, &arguments.deadline)?;
-    if let Some(baseline) = baseline {
-        report.checks.extend(baseline.check(&report, &selection, arguments.tolerance)?);
-    }
-    if !arguments.validate.is_empty() {
-        let further = Further { analysed: &sources, sources: &further.sources };
-        report.checks.extend(validate(evidence, arguments.method, &bounds, further)?);
-    }
 
-    arguments.output.write_graphs(&structure, &SeenCalls::new(&structure, &profile))?;
-    arguments.lp.as_deref().map(|folder| write_models(folder, &structure, &bounds)).transpose()?;
-    if let Some(page) = &arguments.html {
-        let mut held = Vec::new();
-        write_file(page, |out| write_html(&report, evidence, &bounds, &arguments.cfg, out).map(|files| held = files))?;
-        if !held.is_empty() {
-            note(&format!(
-                "{} holds the source text of {}",
-                page.display(),
-                held.iter().map(|file| file.display()).join(", ")
-            ));
-        }
-    }
-    arguments.junit.iter().try_for_each(|file| write_file(file, |out| write_junit(&report, out)))?;
-    arguments.csv.iter().try_for_each(|file| write_file(file, |out| write_csv(&report, out)))?;
+    write_files(arguments, &analysis)?;
+    let Analysis { report, is_blocked, .. } = analysis;
     // A program that asked for JSON learns the cause from it. A person has the error.
     if !is_blocked || arguments.output.json {
         arguments.output.print(&report, |out| write_text(&report, verbose, out))?;
     }
-    if is_blocked { Err(GateError::Pending(report.pending_runs).into()) } else { Ok(outcome(&report)) }
+    if is_blocked {
+        return Err(PipelineError::from(GateError::Pending(report.pending_runs)).into());
+    }
+    Ok(outcome(&report))
+}
+
+fn write_files(arguments: &Analyse, analysis: &Analysis) -> Result<(), Failure> {
+    let Analysis { structure, profile, bounds, report, .. } = analysis;
+    arguments.output.write_graphs(structure, &SeenCalls::new(structure, profile))?;
+    arguments.lp.as_deref().map(|folder| write_models(folder, structure, bounds)).transpose()?;
+    if let Some(page) = &arguments.html {
+        let mut held = Vec::new();
+        write_file(page, |out| {
+            held = write_html(report, analysis.evidence(), bounds, &arguments.cfg, out)?;
+            Ok(())
+        })?;
+        if !held.is_empty() {
+            let files = held.iter().map(|file| file.display()).join(", ");
+            note(&format!("{} holds the source text of {files}", page.display()));
+        }
+    }
+    arguments.junit.iter().try_for_each(|file| write_file(file, |out| write_junit(report, out)))?;
+    arguments.csv.iter().try_for_each(|file| write_file(file, |out| write_csv(report, out)))
 }
 
 /// Every file that the arguments name for reading.
@@ -127,22 +95,9 @@ fn inputs(arguments: &Analyse) -> Result<Vec<PathBuf>, Failure> {
 
 /// A file's name and text.
 fn read_text(path: &Path) -> Result<(String, String), Failure> {
-    let (name, mut text) = (path.display().to_string(), String::new());
-    let read = std::fs::File::open(path).and_then(|file| {
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(file).read_to_string(&mut text)
-    });
-    read.map_err(|cause| Failure::Read { path: name.clone(), cause })?;
+    let name = path.display().to_string();
+    let text = wcet::report::read_text(path).map_err(|cause| Failure::Read { path: name.clone(), cause })?;
     Ok((name, text))
-}
-
-fn program(given: Vec<ProgramFile>, sources: &mut [Source]) -> Result<Program, Failure> {
-    let files = if given.is_empty() {
-        sources.iter_mut().try_for_each(Source::make_rereadable)?;
-        discover_program(sources)?
-    } else {
-        given
-    };
-    Ok(Program::parse(&files)?)
 }
 
 fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result<(), Failure> {

@@ -8,7 +8,8 @@ use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wcet::bound::Method;
-use wcet::report::{Deadline, Tolerance};
+use wcet::pipeline::Deadline;
+use wcet::report::Tolerance;
 use wcet::units::Hertz;
 
 const EXIT_CODES: &str = "\

@@ -16,10 +16,10 @@ use clap::Parser;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use tracing_subscriber::filter::LevelFilter;
-use wcet::bound::FactError;
 use wcet::campaign::CampaignError;
 use wcet::cfg::CfgError;
-use wcet::report::GateError;
+use wcet::pipeline::PipelineError;
+use wcet::printable;
 use wcet::trace::TraceError;
 
 /// How a command ended, if it got as far as a result.
@@ -38,11 +38,7 @@ enum Failure {
     #[error(transparent)]
     Trace(#[from] TraceError),
     #[error(transparent)]
-    Fact(#[from] FactError),
-    #[error(transparent)]
-    Gate(#[from] GateError),
-    #[error(transparent)]
-    Validation(#[from] wcet::report::ValidationError),
+    Pipeline(#[from] PipelineError),
     #[error(transparent)]
     Campaign(#[from] CampaignError),
     #[error(transparent)]
@@ -58,6 +54,16 @@ enum Failure {
     /// The arguments cannot be meant as they are.
     #[error("{0}")]
     Usage(String),
+}
+
+impl Failure {
+    fn exit_code(&self) -> u8 {
+        match self {
+            Self::Usage(_) => 2,
+            Self::Pipeline(PipelineError::Gate(error)) if error.is_bad_usage() => 2,
+            _ => 1,
+        }
+    }
 }
 
 /// Runs the command that the arguments name.
@@ -84,22 +90,10 @@ pub fn main() -> ExitCode {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(failure) => {
             let style = anstyle::AnsiColor::Red.on_default().bold();
-            let message = failure.to_string().replace(|c: char| c.is_control() && c != '\n', " ");
+            let message = printable::lines(&failure.to_string());
             // There is nowhere left to report a failure to write this.
             let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {message}");
-            ExitCode::from(
-                if matches!(
-                    failure,
-                    Failure::Usage(_)
-                        | Failure::Gate(
-                            GateError::UnknownKernel(..) | GateError::NoSuchKernel { .. } | GateError::NoClock
-                        )
-                ) {
-                    2
-                } else {
-                    1
-                },
-            )
+            ExitCode::from(failure.exit_code())
         }
     }
 }

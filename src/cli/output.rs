@@ -89,7 +89,7 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
 
 /// Tells the user something on standard error. Nothing depends on its being read.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", text.replace(char::is_control, "\u{fffd}"));
+    let _ = writeln!(io::stderr(), "{}", wcet::printable::line(text));
 }
 
 /// Prints a result as JSON.

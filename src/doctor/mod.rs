@@ -81,7 +81,7 @@ impl Capability {
                 minimum: Version(4, 0),
                 probe: simulator::probe_tracing,
                 needed_for: "wcet analyse -- COMMAND",
-                help: "use a GPGPU-Sim 4 that was built without TRACE=0; one that prints issue tuples needs only --no-scheduler-trace",
+                help: crate::campaign::Runtime::BUILD_WITH_TRACE,
             },
             Self::Nvcc => Row {
                 versioned: "CUDA",

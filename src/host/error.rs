@@ -26,9 +26,6 @@ pub enum HostError {
         /// The next step.
         help: &'static str,
     },
-    /// The machine lacks something that was asked for.
-    #[error(transparent)]
-    Lacking(#[from] crate::doctor::Lacking),
     /// The folder for new recordings has old ones.
     #[error("{0}: holds recordings already, which may be of another build\n  help: choose another --out, or empty it")]
     Occupied(PathBuf),

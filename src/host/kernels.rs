@@ -2,68 +2,19 @@
 
 use super::{HostError, KernelTime, Nanos};
 use crate::bound::Method;
+use crate::report::earlier::{EarlierKernel, EarlierReport};
+use crate::report::{LaunchTime, Status, read_text};
 use crate::units::{Cycles, Hertz};
 use itertools::Itertools;
-use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const MAKE_A_REPORT: &str = "--kernels takes the output of `wcet analyse --json` for the same application";
-
-#[derive(Debug, Deserialize)]
-struct Stored {
-    schema: u32,
-    #[serde(default)]
-    method: Method,
-    clock_hz: Option<Hertz>,
-    kernels: Vec<StoredKernel>,
-    #[serde(default)]
-    checks: Vec<StoredCheck>,
-    /// The runs that are still going or were interrupted.
-    #[serde(default)]
-    pending_runs: Vec<String>,
-}
-
-#[derive(Debug, Deserialize)]
-struct StoredCheck {
-    kind: String,
-    verdict: String,
-    message: String,
-}
-
-impl StoredCheck {
-    /// A missed deadline or baseline finds a bound too high for some purpose. Only a failed
-    /// validation finds one wrong.
-    fn refutes_a_bound(&self) -> bool {
-        self.kind == "validation" && self.verdict == "failed"
-    }
-}
-
-#[derive(Debug, Deserialize)]
-struct StoredKernel {
-    name: String,
-    demangled: Option<String>,
-    status: String,
-    launch: StoredTimes,
-    launch_time: Option<String>,
-}
-
-#[derive(Debug, Deserialize)]
-struct StoredTimes {
-    observed_max: Option<Cycles>,
-    bound: Option<Cycles>,
-}
-
-impl StoredKernel {
-    fn was_launched(&self) -> bool {
-        self.status != "not-run"
-    }
-}
 
 /// What replaces the time inside kernel regions.
 #[derive(Debug)]
 pub struct KernelBounds {
     path: PathBuf,
-    report: Stored,
+    report: EarlierReport,
     clock: Hertz,
 }
 
@@ -71,13 +22,11 @@ impl KernelBounds {
     /// Reads a report. `clock` takes the place of the report's.
     pub fn read(path: &Path, clock: Option<Hertz>) -> Result<Self, HostError> {
         let refuse = |cause: String, help| HostError::Kernels(path.into(), cause, help);
-        let file = std::io::BufReader::new(std::fs::File::open(path).map_err(HostError::io(path))?);
-        let report: Stored = serde_json::from_reader(file).map_err(|error| refuse(error.to_string(), MAKE_A_REPORT))?;
+        let text = read_text(path).map_err(HostError::io(path))?;
+        let report = EarlierReport::parse(&text).map_err(|error| refuse(error.to_string(), MAKE_A_REPORT))?;
         let is_below =
-            |kernel: &&StoredKernel| kernel.launch.bound.is_some_and(|own| Some(own) < kernel.launch.observed_max);
-        if report.schema != 1 {
-            return Err(refuse(format!("has schema {}, and this wcet reads schema 1", report.schema), MAKE_A_REPORT));
-        } else if let Some(kernel) = report.kernels.iter().find(is_below) {
+            |kernel: &&EarlierKernel| kernel.launch.bound.is_some_and(|own| Some(own) < kernel.launch.observed_max);
+        if let Some(kernel) = report.kernels.iter().find(is_below) {
             return Err(refuse(format!("the bound of {} is below its observed time", kernel.name), MAKE_A_REPORT));
         } else if let Some(check) = report.checks.iter().find(|check| check.refutes_a_bound()) {
             let help = "add the validation runs to those analysed, correct any flow fact that they break, and make the report again";
@@ -105,12 +54,12 @@ impl KernelBounds {
 
     /// The time of the kernel that a region names.
     pub(super) fn time(&self, name: &str) -> Result<KernelTime, HostError> {
-        let is_named = |kernel: &&StoredKernel| kernel.name == name || kernel.demangled.as_deref() == Some(name);
+        let is_named = |kernel: &&EarlierKernel| kernel.name == name || kernel.plain_name() == name;
         let kernel = match self.report.kernels.iter().filter(is_named).collect_vec()[..] {
             [kernel] if kernel.was_launched() => kernel,
             [_] => return Err(self.refusal(format!("no run launched {name:?}"), "analyse runs that launch it")),
             [] => {
-                let all = self.report.kernels.iter().map(|own| own.demangled.as_ref().unwrap_or(&own.name)).join(", ");
+                let all = self.report.kernels.iter().map(EarlierKernel::plain_name).join(", ");
                 let cause = format!("a region names {name:?}, which is none of the kernels: {all}");
                 return Err(self.refusal(cause, "give wcet_kernel_begin a kernel's plain or mangled name"));
             }
@@ -119,7 +68,7 @@ impl KernelBounds {
                 return Err(self.refusal(cause, "give wcet_kernel_begin the mangled name"));
             }
         };
-        let cycles = kernel.launch.bound.filter(|_| kernel.status == "bounded");
+        let cycles = kernel.launch.bound.filter(|_| kernel.status == Some(Status::Bounded));
         let nanos = |cycles: Cycles| (cycles.wide() * u128::from(Nanos::CLOCK.0)).div_ceil(self.clock.0.into());
         let bound_ns = cycles.map(|cycles| nanos(cycles).try_into().map(Nanos)).transpose();
         let bound_ns = bound_ns.map_err(|_| HostError::Overflow)?;
@@ -130,14 +79,14 @@ impl KernelBounds {
     pub(super) fn assumptions(&self, used: &[&str]) -> Vec<String> {
         let launched = self.report.kernels.iter().filter(|kernel| kernel.was_launched());
         let (with, without): (Vec<_>, Vec<_>) = launched.partition(|kernel| used.contains(&kernel.name.as_str()));
-        let names = without.iter().map(|kernel| kernel.demangled.as_ref().unwrap_or(&kernel.name)).join(", ");
+        let names = without.iter().map(|kernel| kernel.plain_name()).join(", ");
         let all = [
             (true, format!("Each kernel region holds one launch and the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
             (true, "Copies are not modelled, and neither is the driver's work for a launch. A copy outside a region counts as measured, which under a simulator says nothing of a real bus; one inside counts nothing.".into()),
             (!without.is_empty(), format!("No region names {names}, so its launches count as measured and not at their bound.")),
             (!self.report.pending_runs.is_empty(), format!("The kernels' bounds leave out runs that have not finished, and none of these is slower: {}.", self.report.pending_runs.join(", "))),
-            (self.report.method == Method::Classic, "The kernels' bounds are classic ones, which cover only what their runs showed.".into()),
-            (with.iter().any(|kernel| kernel.launch_time.as_deref() != Some("gpu_sim_cycle")), "Some kernel's bound runs from first issue to last, and leaves out launch latency.".into()),
+            (self.report.method == Some(Method::Classic), "The kernels' bounds are classic ones, which cover only what their runs showed.".into()),
+            (with.iter().any(|kernel| kernel.launch_time != Some(LaunchTime::GpuSimCycle)), "Some kernel's bound runs from first issue to last, and leaves out launch latency.".into()),
         ];
         all.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
     }

@@ -7,9 +7,7 @@
 mod bound;
 mod counts;
 mod error;
-pub mod events;
 mod explain;
-pub mod format;
 mod kernels;
 pub mod perf;
 mod profile;
@@ -28,6 +26,7 @@ pub use recording::{list_recordings, samples_beside, seal};
 pub use runs::{Runner, Runs};
 pub use text::write_text;
 pub use types::*;
+pub use wcet_host_format::{events, format};
 
 use crate::units::Hertz;
 

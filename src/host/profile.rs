@@ -7,7 +7,7 @@ use super::format::{MarkerKind, Reading, Record, Source};
 use super::recording::{self, Stop};
 use super::timeline::{Elapsed, Timeline};
 use super::{HostError, Nanos, Thread};
-use crate::trace::{EdgeTimes, Extreme, SourceId, Spread};
+use crate::profile::{EdgeTimes, Extreme, SourceId, Spread};
 use crate::units::id;
 use index_vec::IndexVec;
 use itertools::Itertools;

@@ -8,8 +8,8 @@ use super::{
     WorstOccurrence, counts,
 };
 use crate::bound::{Method, TRUSTED_RUNS, whole_allowance};
+use crate::profile::Spread;
 use crate::report::words::counted;
-use crate::trace::Spread;
 use itertools::Itertools;
 
 impl HostReport {

@@ -1,8 +1,12 @@
 //! A JSON report read back. Only the fields that every release has written are required.
 
+use super::{CheckKind, LaunchTime, Status, Verdict};
 use crate::bound::{Method, Parts};
-use crate::units::{Cycles, Pc};
+use crate::units::{Cycles, Hertz, Pc};
 use serde::Deserialize;
+use std::fs::File;
+use std::io;
+use std::path::Path;
 
 /// Text that is no report which this release reads.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +24,19 @@ pub struct EarlierReport {
     pub configuration_hash: Option<String>,
     #[serde(default)]
     pub functions: Vec<EarlierFunction>,
+    pub clock_hz: Option<Hertz>,
     pub kernels: Vec<EarlierKernel>,
+    #[serde(default)]
+    pub checks: Vec<EarlierCheck>,
+    #[serde(default)]
+    pub pending_runs: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct EarlierCheck {
+    kind: CheckKind,
+    verdict: Verdict,
+    pub message: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -50,7 +66,9 @@ pub struct EarlierLoop {
 pub struct EarlierKernel {
     pub name: String,
     demangled: Option<String>,
+    pub status: Option<Status>,
     pub launch: EarlierTimes,
+    pub launch_time: Option<LaunchTime>,
     pub parts: Option<Parts>,
     #[serde(default)]
     pub path: Vec<EarlierCost>,
@@ -60,6 +78,7 @@ pub struct EarlierKernel {
 
 #[derive(Debug, Deserialize)]
 pub struct EarlierTimes {
+    pub observed_max: Option<Cycles>,
     pub bound: Option<Cycles>,
 }
 
@@ -75,6 +94,11 @@ pub struct EarlierLimit {
     pub max: u64,
 }
 
+/// A file's text, as an editor or a shell's redirection may have encoded it.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    io::read_to_string(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?))
+}
+
 impl EarlierReport {
     pub fn parse(text: &str) -> Result<Self, EarlierError> {
         match serde_json::from_str(text)? {
@@ -84,7 +108,19 @@ impl EarlierReport {
     }
 }
 
+impl EarlierCheck {
+    /// A missed deadline or baseline finds a bound too high for some purpose. Only a failed
+    /// validation finds one wrong.
+    pub fn refutes_a_bound(&self) -> bool {
+        self.kind == CheckKind::Validation && self.verdict == Verdict::Failed
+    }
+}
+
 impl EarlierKernel {
+    pub fn was_launched(&self) -> bool {
+        self.status != Some(Status::NotRun)
+    }
+
     pub fn plain_name(&self) -> &str {
         self.demangled.as_deref().unwrap_or(&self.name)
     }

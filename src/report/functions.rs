@@ -2,40 +2,10 @@
 
 use super::{BlockReport, FunctionReport, LoopReport};
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::{BlockId, Callee, FunctionId, FunctionKind, Program};
-use crate::trace::Profile;
+use crate::cfg::{BlockId, Callee, FunctionId, Program};
+use crate::profile::Profile;
 use index_vec::{IndexVec, index_vec};
 use petgraph::graph::DiGraph;
-
-/// The functions that are kernels. A dump does not say which, so there it is those that were
-/// launched, and those that nothing is known to call.
-pub fn kernels(structure: &Structure, profile: &Profile) -> Vec<FunctionId> {
-    let (program, covered) = (&structure.program, covered_blocks(structure, profile));
-    let mut called = index_vec![false; program.functions.len()];
-    program.functions.indices().flat_map(|id| known_callees(program, id)).for_each(|callee| called[callee] = true);
-    let is_kernel = |&id: &FunctionId| match program.functions[id].kind {
-        FunctionKind::Unknown => {
-            profile.shapes_of(id).next().is_some() || !(called[id] || covered[program.functions[id].blocks.start])
-        }
-        kind => kind == FunctionKind::Kernel,
-    };
-    program.functions.indices().filter(is_kernel).collect()
-}
-
-/// The callees that a function's instructions name.
-pub fn known_callees(program: &Program, function: FunctionId) -> impl Iterator<Item = FunctionId> {
-    program.instructions_of(function).iter().filter_map(|id| match program.instructions[id].callee {
-        Some(Callee::Known(callee)) => Some(callee),
-        _ => None,
-    })
-}
-
-fn covered_blocks(structure: &Structure, profile: &Profile) -> IndexVec<BlockId, bool> {
-    let mut covered = index_vec![false; structure.program.blocks.len()];
-    let ipoints = profile.shapes.values().flat_map(|timings| timings.ipoints.keys());
-    ipoints.for_each(|&ipoint| covered[structure.ipg.ipoints[ipoint].block] = true);
-    covered
-}
 
 /// A block's source line.
 pub fn block_source(program: &Program, block: BlockId) -> Option<String> {
@@ -65,7 +35,7 @@ fn code_hash(program: &Program, block: BlockId) -> String {
 
 pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport> {
     let Structure { program, dominators, loops, .. } = structure;
-    let (covered, recursive) = (covered_blocks(structure, profile), recursive(program));
+    let (covered, recursive) = (profile.covered_blocks(structure), recursive(program));
     let pc = |block| program.block_pc(block);
     let block = |id: BlockId| BlockReport {
         pc: pc(id),
@@ -101,7 +71,7 @@ fn recursive(program: &Program) -> IndexVec<FunctionId, bool> {
     let calls = program
         .functions
         .indices()
-        .flat_map(|id| known_callees(program, id).map(move |callee| (id.raw(), callee.raw())));
+        .flat_map(|id| program.known_callees(id).map(move |callee| (id.raw(), callee.raw())));
     let (graph, mut recursive) = (DiGraph::<(), ()>::from_edges(calls), index_vec![false; program.functions.len()]);
     let cycles = petgraph::algo::kosaraju_scc(&graph)
         .into_iter()

@@ -1,6 +1,6 @@
 //! The part of a report that describes one kernel.
 
-use super::functions::{block_source, known_callees, loop_source};
+use super::functions::{block_source, loop_source};
 use super::{
     Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
     Status, Times, WarpTime, lines, words,
@@ -8,7 +8,7 @@ use super::{
 use crate::analysis::{LoopId, Structure};
 use crate::bound::{Basis, BlockCost, Bound, Evidence, KernelBound, Limit, Method};
 use crate::cfg::{BlockId, FunctionId};
-use crate::trace::{Extreme, Origin, Profile, Timings};
+use crate::profile::{Extreme, Origin, Profile, Timings};
 use crate::units::Cycles;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -166,7 +166,7 @@ fn functions(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> BTr
     let mut functions = BTreeSet::new();
     while let Some(function) = stack.pop() {
         if functions.insert(function) {
-            stack.extend(known_callees(&structure.program, function));
+            stack.extend(structure.program.known_callees(function));
         }
     }
     functions

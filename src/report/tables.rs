@@ -1,6 +1,7 @@
 //! The report for other programs: JUnit XML for CI servers, and CSV for spreadsheets.
 
 use super::{Check, Report, Status, Verdict};
+use crate::printable;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use std::io::{self, Write};
@@ -70,11 +71,7 @@ pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_case(writer: &mut Writer<&mut dyn Write>, case: &Case<'_>) -> io::Result<()> {
-    // XML has no way to write these characters.
-    let legal = |text: &str| {
-        text.replace(|c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
-    };
-    let (kernel, message) = (legal(case.kernel), legal(&case.message));
+    let (kernel, message) = (printable::lines(case.kernel), printable::lines(&case.message));
     let element = writer
         .create_element("testcase")
         .with_attributes([("classname", &*kernel), ("name", &format!("{kernel} {}", case.name))]);
@@ -82,7 +79,7 @@ fn write_case(writer: &mut Writer<&mut dyn Write>, case: &Case<'_>) -> io::Resul
         Some(tag) => writer
             .create_element(tag)
             .with_attribute(("message", &*message))
-            .write_text_content(BytesText::new(&legal(&case.details.join("\n"))))
+            .write_text_content(BytesText::new(&printable::lines(&case.details.join("\n"))))
             .map(drop),
         None => writer.create_element("system-out").write_text_content(BytesText::new(&message)).map(drop),
     })?;

@@ -3,6 +3,7 @@
 use super::words::{counted, grouped};
 use super::{Check, KernelReport, LaunchTime, Place, Report, Status, Verdict};
 use crate::bound::{Basis, Method};
+use crate::printable;
 use crate::units::{Cycles, Hertz, Pc};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
@@ -76,11 +77,6 @@ pub fn write_graphs_text(report: &Report, out: &mut dyn Write) -> io::Result<()>
     Ok(())
 }
 
-/// Names and paths are data, and must not steer the terminal.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
-}
-
 fn located(pc: Pc, source: &Option<String>) -> String {
     source.as_ref().map_or(pc.to_string(), |source| format!("{pc} ({source})"))
 }
@@ -113,7 +109,9 @@ pub(crate) struct Page<'a, R = Report> {
 
 impl<R> Page<'_, R> {
     pub fn heading(&mut self, text: &str) -> io::Result<()> {
-        textwrap::wrap(&plain(text), WIDTH).iter().try_for_each(|line| writeln!(self.out, "{BOLD}{line}{BOLD:#}"))
+        textwrap::wrap(&printable::line(text), WIDTH)
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{BOLD}{line}{BOLD:#}"))
     }
 
     pub fn paragraph(&mut self, lead: &str, text: &str) -> io::Result<()> {
@@ -123,7 +121,7 @@ impl<R> Page<'_, R> {
             .subsequent_indent(&indent)
             .word_separator(textwrap::WordSeparator::AsciiSpace)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        writeln!(self.out, "{}", textwrap::fill(&plain(text), options))
+        writeln!(self.out, "{}", textwrap::fill(&printable::line(text), options))
     }
 
     /// A table after a blank line. A heading that starts with `>` has its column set to the right.
@@ -143,7 +141,7 @@ impl<R> Page<'_, R> {
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_width((WIDTH - indent.len()) as u16);
         table.set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
-        table.add_rows(rows.take(shown).map(|row| row.iter().map(|cell| plain(cell)).collect_vec()));
+        table.add_rows(rows.take(shown).map(|row| row.iter().map(|cell| printable::line(cell)).collect_vec()));
         for (column, heading) in table.column_iter_mut().zip(headings) {
             column.set_padding((0, 2));
             if heading.starts_with('>') {
@@ -247,7 +245,9 @@ impl Page<'_> {
         self.list("No bound, because:", &kernel.missing)?;
         if let Some(facts) = &kernel.facts_to_fill_in {
             writeln!(self.out, "\n  Fill in these facts, and pass their file with --facts:\n")?;
-            facts.lines().try_for_each(|line| writeln!(self.out, "{}", format!("    {}", plain(line)).trim_end()))?;
+            facts
+                .lines()
+                .try_for_each(|line| writeln!(self.out, "{}", format!("    {}", printable::line(line)).trim_end()))?;
         }
         self.list("The bound is an estimate under these assumptions:", &kernel.assumptions)
     }

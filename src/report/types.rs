@@ -4,7 +4,7 @@ use crate::analysis::EdgeKind;
 use crate::bound::{Basis, Method, Parts};
 use crate::units::{Cycles, Hertz, Pc, Slot, Sm};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The result of an analysis. All times are in cycles.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -90,7 +90,7 @@ pub struct LoopReport {
 }
 
 /// Whether a kernel has a bound.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// It has.
@@ -180,7 +180,7 @@ pub struct Times {
 }
 
 /// What a launch's time is measured by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LaunchTime {
     /// The simulator's `gpu_sim_cycle`.
@@ -369,7 +369,7 @@ pub struct EdgeReport {
 }
 
 /// What a check compares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CheckKind {
     /// The bound with a deadline.
@@ -381,7 +381,7 @@ pub enum CheckKind {
 }
 
 /// How a check came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The value is within the limit.
@@ -413,7 +413,7 @@ pub struct Check {
 
 impl Check {
     /// A check without figures or causes.
-    pub(super) fn new(kind: CheckKind, kernel: &str, verdict: Verdict, message: String) -> Self {
+    pub(crate) fn new(kind: CheckKind, kernel: &str, verdict: Verdict, message: String) -> Self {
         Self { kind, kernel: kernel.into(), verdict, value: None, limit: None, message, causes: Vec::new() }
     }
 }

@@ -1,11 +1,10 @@
 //! What is missing, what is assumed and what would help, in sentences.
 
-use super::Bounds;
 use super::functions::loop_source;
 use crate::analysis::{IpointId, LoopId, Structure};
-use crate::bound::{Basis, HORIZON, KernelBound, Method, Obstacle, TRUSTED_RUNS};
+use crate::bound::{Basis, Bounds, HORIZON, KernelBound, Method, Obstacle, TRUSTED_RUNS};
 use crate::cfg::BlockId;
-use crate::trace::Profile;
+use crate::profile::Profile;
 use itertools::Itertools;
 
 /// An allowance above this share of a bound is worth more runs.

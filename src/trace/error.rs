@@ -94,7 +94,7 @@ impl TraceError {
         move |cause| Self::Unreadable { file: file.into(), cause }
     }
 
-    pub(super) fn is_long_line(&self) -> bool {
+    pub(crate) fn is_long_line(&self) -> bool {
         matches!(self, Self::At { problem: Problem::LongLine, .. })
     }
 }
@@ -249,7 +249,7 @@ pub enum Problem {
 
 impl Problem {
     /// Whether the trace and the program disagree about what lies at some PC.
-    pub(super) fn is_mismatch(&self) -> bool {
+    pub(crate) fn is_mismatch(&self) -> bool {
         matches!(
             self,
             Self::UnknownPc(..)
@@ -261,13 +261,13 @@ impl Problem {
     }
 
     /// Its message without the help.
-    pub(super) fn symptom(&self) -> String {
+    pub(crate) fn symptom(&self) -> String {
         self.to_string().lines().take(1).collect()
     }
 }
 
 /// The start of a line, safe to show in a terminal.
-pub(super) fn excerpt(line: &[u8]) -> String {
+pub(crate) fn excerpt(line: &[u8]) -> String {
     let text = String::from_utf8_lossy(&line[..line.len().min(100)]);
-    text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    crate::printable::line(text.trim())
 }

@@ -2,7 +2,6 @@
 
 use super::bindings::Binding;
 use crate::units::{Cycles, LANES, Pc, Slot, Sm};
-use std::collections::BTreeMap;
 
 /// One instruction issued by one warp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +17,6 @@ pub struct Issue {
     /// The line within its batch, from 0.
     pub line: u32,
 }
-
-/// The simulator's options, by name without the dash. Tracing options are left out.
-pub type Configuration = BTreeMap<String, String>;
 
 /// The size of a launch. Launches of different shapes are bounded apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -126,13 +126,13 @@ impl Source {
     }
 
     /// Whether it may turn out to be no trace at all, without that being an error.
-    pub(super) fn may_be_stray(&self) -> bool {
+    pub(crate) fn may_be_stray(&self) -> bool {
         self.folder.is_some() && !has_trace_ending(Path::new(&self.name))
     }
 
     /// Checks that a file which holds no trace is named neither like a trace beside it, nor like a
     /// compressed file: some formats have no signature.
-    pub(super) fn check_is_stray(&self) -> Result<(), TraceError> {
+    pub(crate) fn check_is_stray(&self) -> Result<(), TraceError> {
         let Some((folder, path)) = self.folder.as_ref().zip(self.path()) else { return Ok(()) };
         let file = self.name.clone();
         if let Some(trace) = folder.trace_named_like(path) {
@@ -146,7 +146,7 @@ impl Source {
         }
     }
 
-    pub(super) fn is_rereadable(&self) -> bool {
+    pub(crate) fn is_rereadable(&self) -> bool {
         matches!(self.place, Place::Copy(_)) || self.path().is_some_and(Path::is_file)
     }
 

@@ -3,7 +3,7 @@
 use super::{Drawing, Graph, Node, Role, Stroke};
 use crate::analysis::{EdgeKind, IpointId, Structure};
 use crate::cfg::{BlockId, Callee, FunctionId, InstructionId};
-use crate::trace::Profile;
+use crate::profile::Profile;
 use crate::units::Span;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};

@@ -8,7 +8,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 use std::io::Write;
 use std::path::PathBuf;
-use wcet::trace::{list_sources, order_program, read_program_files};
+use wcet::pipeline::order_program;
+use wcet::trace::{list_sources, read_program_files};
 
 /// A folder with two runs of `axpy`, `run1.log` and `run2.log`.
 fn two_runs() -> Scratch {

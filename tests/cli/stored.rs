@@ -135,7 +135,7 @@ fn records_with_true_checksums_and_false_contents_cause_no_panic() {
                 .concat()
         });
         let bytes = file(&framed.collect::<Vec<_>>());
-        let mut profiler = wcet::trace::Profiler::new(&structure, wcet::trace::SourceId::new(0), "run");
+        let mut profiler = wcet::profile::Profiler::new(&structure, wcet::profile::SourceId::new(0), "run");
         let run = StoredRun::open(&bytes[..], "run").map_err(TraceError::from);
         let read = run.and_then(|run| run.read(|batch| profiler.consume(batch).map(ControlFlow::Continue)));
         refused += usize::from(read.and_then(|()| profiler.finish()).is_err());

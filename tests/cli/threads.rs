@@ -4,7 +4,8 @@ use crate::inputs::{dump, trace};
 use crate::support::{Scratch, data, read};
 use wcet::analysis::Structure;
 use wcet::cfg::{Program, ProgramFile};
-use wcet::trace::{Reading, Source, profile};
+use wcet::profile::profile;
+use wcet::trace::{Reading, Source};
 
 #[test]
 fn profiles_and_errors_are_the_same_however_a_trace_is_cut() {

@@ -9,7 +9,8 @@ use std::ops::ControlFlow;
 use wcet::analysis::{LoopId, Structure};
 use wcet::bound::{Detail, Evidence, Facts, KernelBound, Method, bound_kernel};
 use wcet::cfg::FunctionId;
-use wcet::trace::{Profile, Profiler, Reading, SourceId, read_text};
+use wcet::profile::{Profile, Profiler, SourceId};
+use wcet::trace::{Reading, read_text};
 
 type Issues = Vec<(u64, u64)>;
 

@@ -10,10 +10,7 @@
 //!
 //! Outside a recording, and on systems other than Linux, a marker does nothing.
 
-#[path = "../../../src/host/events.rs"]
-pub mod events;
-#[path = "../../../src/host/format.rs"]
-pub mod format;
+pub use wcet_host_format::{events, format};
 
 #[cfg(target_os = "linux")]
 pub mod counters;

@@ -5,10 +5,10 @@
 
 use super::sources::{Finder, Text};
 use crate::analysis::Structure;
-use crate::bound::Evidence;
+use crate::bound::{Bounds, Evidence};
 use crate::cfg::{BlockId, FunctionId, SourceLine};
+use crate::report::Report;
 use crate::report::lines::instruction_costs;
-use crate::report::{Bounds, Report};
 use crate::udraw::{Graph, Role, SeenCalls, Stroke, draw};
 use crate::units::{Cycles, Pc};
 use itertools::Itertools;

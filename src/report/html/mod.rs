@@ -6,8 +6,8 @@
 mod data;
 mod sources;
 
-use super::{Bounds, Report};
-use crate::bound::Evidence;
+use super::Report;
+use crate::bound::{Bounds, Evidence};
 use std::io::{self, Write};
 use std::path::PathBuf;
 

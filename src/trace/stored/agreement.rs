@@ -2,6 +2,7 @@
 
 use super::{StoredError, StoredRun};
 use crate::cfg::{CfgError, Program, ProgramFile};
+use crate::machine::Options;
 use crate::trace::{Mark, Problem, Source, TraceError};
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -53,7 +54,7 @@ impl Agreement {
             for placed in &batch.marks {
                 match &placed.mark {
                     Mark::Started => started = true,
-                    Mark::Option(option, value) if started && !option.starts_with("trace_") => {
+                    Mark::Option(option, value) if started && Options::is_of_the_gpu(option) => {
                         self.admit_setting(name, &format!("-{option}"), value)?;
                     }
                     // The simulator prints its options before it loads any code.

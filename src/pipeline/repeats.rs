@@ -2,8 +2,9 @@
 //!
 //! Equal events alone do not show that: a kernel that no input changes gives them for every seed.
 
+use crate::profile::{Profile, SourceId};
 use crate::trace::stored::Header;
-use crate::trace::{Profile, Source, SourceId, TraceError};
+use crate::trace::{Source, TraceError};
 use std::collections::HashSet;
 use std::path::PathBuf;
 

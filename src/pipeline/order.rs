@@ -2,9 +2,10 @@
 //!
 //! PCs run on from one PTX file to the next, so a trace fits only some orders of them.
 
-use super::{Reading, Source, TraceError, profile};
 use crate::analysis::Structure;
 use crate::cfg::{Program, ProgramFile, loaded_ptx, needs_order};
+use crate::profile::profile;
+use crate::trace::{Reading, Source, TraceError};
 use itertools::Itertools;
 
 /// Four files have 24 orders to try, and five have 120.

@@ -2,12 +2,13 @@
 
 use super::gates::CAUSES;
 use super::repeats::Repeats;
-use super::words::{counted, grouped, loop_name};
-use super::{Bounds, Check, CheckKind, Verdict};
 use crate::analysis::Structure;
-use crate::bound::{Evidence, KernelBound, Method, ShapeBound, check_facts};
+use crate::bound::{Bounds, Evidence, KernelBound, Method, ShapeBound, check_facts};
 use crate::cfg::FunctionId;
-use crate::trace::{Profile, Reading, Shape, Source, SourceId, Timings, TraceError, profile_source};
+use crate::profile::{Profile, SourceId, Timings, profile_source};
+use crate::report::words::{counted, grouped, loop_name};
+use crate::report::{Check, CheckKind, Verdict};
+use crate::trace::{Reading, Shape, Source, TraceError};
 use crate::units::Cycles;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -213,7 +214,7 @@ fn longer_loops(structure: &Structure, bound: &KernelBound, seen: &Timings) -> V
 }
 
 fn slower_edges(structure: &Structure, bound: &KernelBound, seen: &Timings) -> Vec<String> {
-    let worst_case = |times: &crate::trace::EdgeTimes| times.wcet.value.wide() * u128::from(times.wcec.value);
+    let worst_case = |times: &crate::profile::EdgeTimes| times.wcet.value.wide() * u128::from(times.wcec.value);
     let grown = seen.edges.iter().map(|(edge, times)| {
         (worst_case(times).saturating_sub(bound.pooled.edges.get(edge).map_or(0, worst_case)), edge, times)
     });
@@ -222,7 +223,7 @@ fn slower_edges(structure: &Structure, bound: &KernelBound, seen: &Timings) -> V
         .sorted_by_key(|&(growth, edge, _)| (Reverse(growth), edge))
         .take(CAUSES);
     let amount = |cycles: Cycles, count: u64| format!("{} cycles, {}", grouped(cycles.0), counted(count, "time"));
-    let sentence = |(_, edge, times): (u128, &crate::analysis::Edge, &crate::trace::EdgeTimes)| {
+    let sentence = |(_, edge, times): (u128, &crate::analysis::Edge, &crate::profile::EdgeTimes)| {
         let to = edge.to.map_or("end".into(), |to| structure.pc(to).to_string());
         let before = bound.pooled.edges.get(edge).map_or("no analysed run took it".into(), |own| {
             format!("the analysed runs showed {}", amount(own.wcet.value, own.wcec.value))

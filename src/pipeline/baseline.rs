@@ -1,11 +1,12 @@
 //! Comparing each kernel's bound with that of an earlier report.
 
-use super::earlier::{EarlierKernel, EarlierReport};
 use super::gates::compare;
 use super::growth::growth;
-use super::words::grouped;
-use super::{Check, CheckKind, GateError, KernelReport, Report, Selection, Status, Tolerance, Verdict};
+use super::{GateError, Selection};
 use crate::bound::Method;
+use crate::report::earlier::{EarlierKernel, EarlierReport};
+use crate::report::words::grouped;
+use crate::report::{Check, CheckKind, KernelReport, Report, Status, Tolerance, Verdict};
 use crate::units::Cycles;
 use itertools::Itertools;
 
@@ -29,7 +30,12 @@ impl Baseline {
 
     /// Compares each kernel that both reports bound. One that only the baseline has fails: it may
     /// live on, slower, under a name that has no baseline.
-    pub fn check(&self, report: &Report, selection: &Selection, tolerance: Tolerance) -> Result<Vec<Check>, GateError> {
+    pub(super) fn check(
+        &self,
+        report: &Report,
+        selection: &Selection,
+        tolerance: Tolerance,
+    ) -> Result<Vec<Check>, GateError> {
         let bounded = self.report.kernels.iter().filter_map(|old| Some((old, old.launch.bound?)));
         let bounded = bounded.filter(|(old, _)| selection.includes(&old.name, old.plain_name())).collect_vec();
         let pairs = bounded.iter().map(|&(old, before)| (old, before, self.successor(old, report))).collect_vec();

@@ -1,9 +1,9 @@
 //! Traces of every instruction and traces of each block's first, told apart as they are read.
 
-use super::Issue;
 use super::steps::Steps;
 use super::warp::Warp;
 use crate::analysis::{IpointId, Structure};
+use crate::trace::Issue;
 
 /// Whether a trace lists every instruction or only each block's first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

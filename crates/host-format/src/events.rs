@@ -1,6 +1,4 @@
 //! The events that can be counted, and their names.
-//!
-//! The `wcet-markers` crate compiles this file too, so it uses nothing but the standard library.
 
 use std::io;
 

@@ -3,15 +3,14 @@
 
 use super::gpu::{Gpu, Launch, Refusal};
 use super::listing::Listing;
-use super::{Batch, Configuration, Extreme, Issue, Mark, Problem, Profile, RunSummary, Shape, SourceId, TraceError};
+use super::{Extreme, Profile, RunSummary, SourceId};
 use crate::analysis::Structure;
+use crate::machine::Options;
+use crate::trace::{Batch, Issue, Mark, Problem, Shape, TraceError, excerpt};
 use crate::units::{Cycles, Pc, Slot};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
-
-/// The options with which the simulator stops early.
-const STOP_OPTIONS: [&str; 4] = ["gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max_cta", "gpgpu_max_completed_cta"];
 
 /// Builds the profile of one trace.
 pub struct Profiler<'s> {
@@ -22,7 +21,7 @@ pub struct Profiler<'s> {
     /// The runs that have ended.
     profile: Profile,
     run: Run,
-    options: Configuration,
+    options: Options,
     /// The fingerprints of the runs before this one.
     earlier_runs: HashSet<u64>,
     /// The lines of earlier batches.
@@ -170,9 +169,7 @@ impl<'s> Profiler<'s> {
             }
             Mark::Started => self.run.simulating = true,
             Mark::Exited => self.run.simulating = false,
-            Mark::Option(name, value) if self.run.simulating && self.run.pushes == 0 => {
-                drop(self.options.insert(name.clone(), value.clone()))
-            }
+            Mark::Option(name, value) if self.run.simulating && self.run.pushes == 0 => self.options.set(name, value),
             Mark::PtxFile(name) => self.run.ptx_files.push(name.clone()),
             Mark::Anchor(pc, text) => self.check_anchor(*pc, text)?,
             Mark::NewKernel if !self.scheduled => {
@@ -207,12 +204,12 @@ impl<'s> Profiler<'s> {
     fn explain(&self, problem: Problem) -> Problem {
         let is_incomplete =
             matches!(problem, Problem::Unfinished(..) | Problem::LostIssues(..) | Problem::LostWarps(..));
-        let set = |name: &str, default: &str| self.options.get(name).filter(|&value| is_incomplete && value != default);
-        match set("trace_sampling_core", "-1") {
+        match self.options.traced_core() {
+            _ if !is_incomplete => problem,
             Some(core) if self.scheduled && !matches!(problem, Problem::Unfinished(..)) => {
-                Problem::OneCore(core.clone())
+                Problem::OneCore(core.into())
             }
-            _ if STOP_OPTIONS.iter().any(|name| set(name, "0").is_some()) => Problem::CycleLimit,
+            _ if self.options.stop_early() => Problem::CycleLimit,
             _ => problem,
         }
     }
@@ -229,7 +226,7 @@ impl<'s> Profiler<'s> {
         if ends_it || ran.contains(&have) || !ran.contains(';') || line.len() > 900 {
             return Ok(());
         }
-        let (ran, have) = (super::error::excerpt(line.as_bytes()), program.instructions[instruction].text.to_string());
+        let (ran, have) = (excerpt(line.as_bytes()), program.instructions[instruction].text.to_string());
         Err(Problem::OtherCode { pc, ran, program: program.origin.clone(), have })
     }
 
@@ -323,8 +320,7 @@ impl<'s> Profiler<'s> {
 
     /// Checks that a run has come to its proper end.
     fn check_ended(&mut self) -> Result<(), Problem> {
-        // Versions that have this option say when they exit.
-        let announces_exit = self.scheduled || self.options.contains_key("gpgpu_kernel_launch_latency");
+        let announces_exit = self.scheduled || self.options.announce_exit();
         if (announces_exit && self.run.simulating) || (self.scheduled && !self.gpu.is_idle()) {
             return Err(Problem::Crashed);
         }
@@ -368,8 +364,7 @@ impl<'s> Profiler<'s> {
             return Err(error);
         }
         self.end_run();
-        self.options.retain(|name, _| !name.starts_with("trace_"));
-        let configuration = Some((self.name.to_owned(), self.options)).filter(|(_, options)| !options.is_empty());
+        let configuration = self.options.of_the_gpu().map(|options| (self.name.to_owned(), options));
         Ok(Profile { stalls: self.gpu.stalls(), configuration, ..self.profile })
     }
 }

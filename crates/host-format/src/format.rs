@@ -2,8 +2,7 @@
 //!
 //! It is a series of chunks, each a [`Header`] and whole [`Record`]s of one thread. A chunk is
 //! appended in one write, so all threads and processes of a run share the file. Numbers are little
-//! endian. The `wcet-markers` crate compiles this file too, so it uses nothing but the standard
-//! library.
+//! endian.
 
 use super::events::Event;
 

@@ -3,15 +3,15 @@
 //! Launches that share one block of statistics form a group, which ends as a whole. A warp ends
 //! when its slot starts a kernel afresh or its group ends, and never simply at `ret`.
 
-use super::error::WarpName;
 use super::journal::Scratch;
 use super::listing::{Listing, can_end, skip_unlisted, unlisted_next};
 use super::steps::Steps;
 use super::warp::Warp;
-use super::{Extreme, Issue, Origin, Problem, Shape, SourceId, Timings, WarpSpan};
+use super::{Extreme, Origin, SourceId, Timings, WarpSpan};
 use crate::analysis::Structure;
 use crate::cfg::{FunctionId, FunctionKind, InstructionId};
 use crate::limits;
+use crate::trace::{Issue, Problem, Shape, WarpName};
 use crate::units::{Cycles, Slot, Sm};
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;

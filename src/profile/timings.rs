@@ -1,105 +1,11 @@
-//! Everything that the bound needs to know about a set of runs.
-//!
-//! Its size depends on the program and on the number of runs and shapes, never on the length of a
-//! trace. [`Profile::merged`] is associative, and ties go to the lowest source, SM and slot.
+//! The measurements of some launches of one kernel.
 
-use super::{Configuration, Ranks, Shape, TraceError};
+use super::{Extreme, Origin, Ranks, Spread};
 use crate::analysis::{Edge, IpointId, LoopId};
-use crate::cfg::{FunctionId, InstructionId};
-use crate::units::{Cycles, Slot, Sm, id};
-use index_vec::IndexVec;
+use crate::units::{Cycles, Slot, Sm};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-
-id! {
-    /// A trace, by its position among those that were read.
-    SourceId
-}
-
-/// One warp of one trace.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
-    /// The trace.
-    pub source: SourceId,
-    /// The SM.
-    pub sm: Sm,
-    /// The slot.
-    pub slot: Slot,
-}
-
-/// The greatest value seen, and where. For a least value, `T` is a [`Reverse`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extreme<T, O = Origin> {
-    /// The value.
-    pub value: T,
-    /// The warp, or whatever else walks the graph, that showed it.
-    pub origin: O,
-}
-
-impl<T: Ord + Copy, O: Ord + Copy> Extreme<T, O> {
-    fn beats(&self, other: &Self) -> bool {
-        (self.value, Reverse(self.origin)) > (other.value, Reverse(other.origin))
-    }
-
-    pub(crate) fn merge(&mut self, other: Self) {
-        if other.beats(self) {
-            *self = other;
-        }
-    }
-
-    pub(super) fn merge_into(self, slot: &mut Option<Self>) {
-        slot.get_or_insert(self).merge(self);
-    }
-}
-
-/// The maxima that single runs showed of one quantity.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Spread {
-    /// The greatest of them.
-    pub max: u64,
-    /// How many distinct runs showed the quantity at all.
-    pub runs: u64,
-    sum: u128,
-    squares: u128,
-}
-
-impl Spread {
-    /// The spread of some runs' maxima.
-    pub fn of(maxima: impl IntoIterator<Item = u64>) -> Self {
-        maxima.into_iter().fold(Self::default(), |mut all, max| {
-            all.merge(&Self { max, runs: 1, sum: max.into(), squares: u128::from(max).pow(2) });
-            all
-        })
-    }
-
-    pub(super) fn observe(&mut self, value: u64) {
-        self.max = self.max.max(value);
-    }
-
-    /// Counts what has been observed so far, if anything, as one run.
-    fn seal(&mut self) {
-        *self = Self::of(Some(self.max).filter(|&max| max > 0));
-    }
-
-    pub(crate) fn merge(&mut self, other: &Self) {
-        self.observe(other.max);
-        self.runs += other.runs;
-        self.sum += other.sum;
-        self.squares = self.squares.saturating_add(other.squares);
-    }
-
-    /// The sample standard deviation of the maxima. Zero for a single run.
-    pub fn deviation(&self) -> f64 {
-        let runs = u128::from(self.runs);
-        match self.squares.checked_mul(runs).zip(self.sum.checked_pow(2)) {
-            _ if runs < 2 => 0.0,
-            Some((squares, square)) => (squares.saturating_sub(square) as f64 / (runs * (runs - 1)) as f64).sqrt(),
-            // Too large to square. No sample deviates by more than its greatest value.
-            None => self.max as f64,
-        }
-    }
-}
 
 /// The times of one IPG edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -276,7 +182,7 @@ impl Timings {
     pub(super) fn discount(&mut self) {
         (self.distinct_launches, self.distinct_warps) = (0, 0);
         self.ipoints.values_mut().for_each(|times| (times.count, times.warps) = (0, 0));
-        self.spreads().for_each(|spread| *spread = Spread { max: spread.max, ..Spread::default() });
+        self.spreads().for_each(Spread::discount);
     }
 
     /// Adds other launches of the same kernel.
@@ -335,100 +241,5 @@ impl LaunchTimes {
         self.first_only |= other.first_only;
         self.end_unseen |= other.end_unseen;
         self.ambiguous |= other.ambiguous;
-    }
-}
-
-/// One run of the application.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RunSummary {
-    /// Its trace's name.
-    pub name: String,
-    /// Equal for runs whose warps took the same paths at the same times.
-    pub fingerprint: u64,
-    /// The longest launch of each kernel.
-    pub longest: BTreeMap<FunctionId, Cycles>,
-}
-
-/// The measurements of a set of runs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Profile {
-    /// The number of issue records read.
-    pub issues: u64,
-    /// The runs, by trace and by position in it: a trace may be several runs joined.
-    pub runs: BTreeMap<(SourceId, usize), RunSummary>,
-    /// The launches, by kernel and shape.
-    pub shapes: BTreeMap<(FunctionId, Shape), Timings>,
-    /// For each instruction, the most cycles between its warp's previous issue and its own. Empty
-    /// if there are no runs.
-    pub stalls: IndexVec<InstructionId, Cycles>,
-    /// The simulator's options, where a log shows them, and that log's name.
-    pub configuration: Option<(String, Configuration)>,
-}
-
-impl Profile {
-    /// Joins the profiles of different runs, unless they come from different configurations.
-    pub fn merged(mut self, mut other: Self) -> Result<Self, TraceError> {
-        if self.runs.is_empty() && self.configuration.is_none() {
-            return Ok(other);
-        }
-        self.check_configuration(&other)?;
-        match (&mut self.configuration, other.configuration) {
-            (Some((_, own)), Some((_, options))) => own.extend(options),
-            (own @ None, options) => *own = options,
-            (Some(_), None) => {}
-        }
-        self.issues += other.issues;
-        self.runs.append(&mut other.runs);
-        other.shapes.into_iter().for_each(|(key, timings)| self.add(key, timings));
-        self.stalls.resize(self.stalls.len().max(other.stalls.len()), Cycles(0));
-        self.stalls.iter_mut().zip(other.stalls).for_each(|(own, stall)| *own = stall.max(*own));
-        Ok(self)
-    }
-
-    /// Fails if the traces show that `other` was recorded with another value of some option.
-    pub fn check_configuration(&self, other: &Self) -> Result<(), TraceError> {
-        let Some(((first, own), (second, options))) = self.configuration.as_ref().zip(other.configuration.as_ref())
-        else {
-            return Ok(());
-        };
-        match options.iter().find(|&(name, value)| own.get(name).is_some_and(|own| own != value)) {
-            Some((name, _)) => Err(TraceError::Mixed {
-                first: first.clone(),
-                second: second.clone(),
-                what: format!("simulator configurations (-{name} differs)"),
-            }),
-            None => Ok(()),
-        }
-    }
-
-    pub(super) fn add(&mut self, key: (FunctionId, Shape), timings: Timings) {
-        match self.shapes.get_mut(&key) {
-            Some(own) => own.merge(&timings),
-            None => drop(self.shapes.insert(key, timings)),
-        }
-    }
-
-    /// The launches of one kernel, by shape.
-    pub fn shapes_of(&self, kernel: FunctionId) -> impl Iterator<Item = (Shape, &Timings)> {
-        let from = self.shapes.range((kernel, Shape::Grid { grid: [0; 3], block: [0; 3] })..);
-        from.take_while(move |((own, _), _)| *own == kernel).map(|(&(_, shape), timings)| (shape, timings))
-    }
-
-    /// All launches of one kernel together, if it was launched.
-    pub fn pooled(&self, kernel: FunctionId) -> Option<Timings> {
-        let mut shapes = self.shapes_of(kernel).map(|(_, timings)| timings);
-        let mut all = shapes.next()?.clone();
-        shapes.for_each(|timings| all.merge(timings));
-        Some(all)
-    }
-
-    /// The name of a trace.
-    pub fn name(&self, source: SourceId) -> &str {
-        self.runs.get(&(source, 0)).map_or("", |run| &run.name)
-    }
-
-    /// How many runs differ from each other.
-    pub fn distinct_runs(&self) -> usize {
-        self.runs.values().map(|run| run.fingerprint).collect::<std::collections::BTreeSet<_>>().len()
     }
 }

@@ -1,8 +1,8 @@
 //! Deadlines, and what all checks of a bound share.
 
-use super::quantities::{BadQuantity, Duration};
-use super::words::grouped;
-use super::{Check, CheckKind, KernelReport, Report, Status, Verdict};
+use crate::report::words::grouped;
+use crate::report::{BadQuantity, Duration};
+use crate::report::{Check, CheckKind, KernelReport, Report, Status, Verdict};
 use crate::units::Cycles;
 use itertools::Itertools;
 use std::cmp::Reverse;
@@ -24,6 +24,9 @@ pub enum GateError {
         /// The program's files.
         program: String,
     },
+    /// The patterns select only kernels that never ran.
+    #[error("no run launches a kernel that --kernel matches\n  help: leave it out to see which kernels ran")]
+    NoneSelected,
     /// A check is asked for while runs are pending.
     #[error(
         "{}: still going or interrupted, and a missing run may be the slowest, so no check is decided\n  help: wait, or repeat the recording command with --resume; or delete the file to leave the run out", .0.join(", ")
@@ -42,6 +45,13 @@ pub enum GateError {
     /// The baseline cannot be compared with.
     #[error("{0}: {1}\n  help: a baseline is the output of `wcet analyse --json` for the same kernels and method")]
     Baseline(String, String),
+}
+
+impl GateError {
+    /// Whether the request cannot be meant as it is, whatever the runs show.
+    pub fn is_bad_usage(&self) -> bool {
+        matches!(self, Self::UnknownKernel(..) | Self::NoSuchKernel { .. } | Self::NoneSelected | Self::NoClock)
+    }
 }
 
 /// `[KERNEL=]TIME`.
@@ -67,7 +77,8 @@ impl std::str::FromStr for Deadline {
 /// names the kernels that those do not cover.
 pub fn check_deadlines(report: &Report, deadlines: &[Deadline]) -> Result<Vec<Check>, GateError> {
     let is_named = |kernel: &KernelReport, name: &str| {
-        let signature = |function: &super::FunctionReport| function.name == kernel.name && function.demangled == name;
+        let signature =
+            |function: &crate::report::FunctionReport| function.name == kernel.name && function.demangled == name;
         kernel.name == name || kernel.demangled == name || report.functions.iter().any(signature)
     };
     for name in deadlines.iter().filter_map(|deadline| deadline.kernel.as_deref()) {

@@ -3,11 +3,11 @@
 //! An edit moves lines and PCs, so neither says which block is which. Blocks are paired by their
 //! instructions and by their place in the graph, in passes from the surest likeness to the loosest.
 
-use super::earlier::{EarlierFunction, EarlierKernel, EarlierReport};
 use super::gates::CAUSES;
-use super::words::grouped;
-use super::{FunctionReport, KernelReport, Report};
 use crate::bound::Parts;
+use crate::report::earlier::{EarlierFunction, EarlierKernel, EarlierReport};
+use crate::report::words::grouped;
+use crate::report::{FunctionReport, KernelReport, Report};
 use crate::units::Pc;
 use itertools::Itertools;
 use std::cmp::Reverse;

@@ -1,0 +1,186 @@
+//! The whole analysis and its checks, as one call: [`analyse`].
+
+mod baseline;
+mod gates;
+mod growth;
+mod order;
+mod repeats;
+mod selection;
+mod settling;
+mod validation;
+
+pub use baseline::Baseline;
+pub use gates::{Deadline, GateError};
+pub use order::order_program;
+pub use validation::ValidationError;
+
+use crate::analysis::Structure;
+use crate::bound::{Bounds, Evidence, FactError, Facts, Method, Obstacle, bound_kernels};
+use crate::cfg::{CfgError, FunctionId, Program, ProgramFile};
+use crate::profile::{Profile, profile_in_stages};
+use crate::report::{Check, Report, Tolerance};
+use crate::trace::stored::check_stored_runs;
+use crate::trace::{Listed, Reading, Source, TraceError, discover_program};
+use crate::units::Hertz;
+use itertools::Itertools;
+use selection::Selection;
+use validation::Further;
+
+/// Why there is no analysis.
+#[derive(Debug, thiserror::Error)]
+pub enum PipelineError {
+    /// The program cannot be read.
+    #[error(transparent)]
+    Program(#[from] CfgError),
+    /// A trace cannot be used.
+    #[error(transparent)]
+    Trace(#[from] TraceError),
+    /// A flow fact cannot be used.
+    #[error(transparent)]
+    Fact(#[from] FactError),
+    /// A check or a selection cannot be made as it was asked for.
+    #[error(transparent)]
+    Gate(#[from] GateError),
+    /// The further runs cannot test the bounds.
+    #[error(transparent)]
+    Validation(#[from] ValidationError),
+}
+
+/// What to analyse.
+#[derive(Debug, Default)]
+pub struct Request {
+    /// The runs.
+    pub runs: Listed,
+    /// The program. If there are no files, it is the one that the runs hold or name.
+    pub program: Vec<ProgramFile>,
+    /// The name and text of a file of flow facts.
+    pub facts: Option<(String, String)>,
+    /// How warps are bounded.
+    pub method: Method,
+    /// Patterns for the kernels to bound. Without any, all are.
+    pub kernels: Vec<String>,
+    /// The core clock, in place of the simulator's.
+    pub clock: Option<Hertz>,
+    /// Whether to work out how the bounds settle as runs are added.
+    pub settling: bool,
+    /// What to compare the bounds with.
+    pub checks: Checks,
+}
+
+/// What to compare the bounds with.
+#[derive(Debug, Default)]
+pub struct Checks {
+    /// Deadlines.
+    pub deadlines: Vec<Deadline>,
+    /// An earlier report, and how far a bound may rise above it.
+    pub baseline: Option<(Baseline, Tolerance)>,
+    /// Further runs.
+    pub validation: Option<Listed>,
+}
+
+/// A report, and all that it was made from.
+#[derive(Debug)]
+pub struct Analysis {
+    /// The program.
+    pub structure: Structure,
+    /// Its runs.
+    pub profile: Profile,
+    /// What the user knows of it.
+    pub facts: Facts,
+    /// The bounds.
+    pub bounds: Bounds,
+    /// The report.
+    pub report: Report,
+    /// Whether pending runs kept the checks from being decided. The report then has no bounds.
+    pub is_blocked: bool,
+}
+
+impl Analysis {
+    /// What the bounds were made from.
+    pub fn evidence(&self) -> Evidence<'_> {
+        Evidence { structure: &self.structure, profile: &self.profile, facts: &self.facts }
+    }
+}
+
+/// Reads the program and its runs, bounds the kernels, and makes the checks.
+pub fn analyse(request: Request) -> Result<Analysis, PipelineError> {
+    let Request { runs: Listed { mut sources, pending }, method, checks, .. } = request;
+    let further = checks.validation.clone().unwrap_or_default();
+    let pending = pending.into_iter().chain(further.pending).unique().collect_vec();
+    for note in &pending {
+        tracing::warn!("{note}: this run is still going or was interrupted, and it may be the slowest");
+    }
+    let is_blocked = !pending.is_empty() && !checks.is_empty();
+
+    let structure = structure(request.program, &mut sources, &further.sources)?;
+    let selection = Selection::new(&structure.program, &request.kernels)?;
+    let mut earlier = Vec::new();
+    let keep_stage = |stage: &Profile| earlier.extend(request.settling.then(|| stage.clone()));
+    let profile = profile_in_stages(&structure, &sources, Reading::default(), keep_stage)?;
+    tracing::info!("read {} issues in {} runs", profile.issues, profile.runs.len());
+    let facts = request.facts.map(|(name, text)| Facts::parse(&name, &text, &structure, &profile));
+    let facts = facts.transpose()?.unwrap_or_default();
+
+    let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
+    let functions = &structure.program.functions;
+    let is_selected = |id: FunctionId| selection.includes(&functions[id].name, &functions[id].plain_name());
+    let mut bounds = bound_kernels(evidence, method, is_selected)?;
+    if bounds.iter().all(|(_, bound)| bound.is_none()) {
+        return Err(GateError::NoneSelected.into());
+    }
+    if is_blocked {
+        bounds.iter_mut().flat_map(|(_, bound)| bound).for_each(|bound| bound.withdraw(Obstacle::PendingRuns));
+    }
+
+    let mut report = Report::new(evidence, method, &bounds);
+    report.pending_runs = pending;
+    report.clock_hz = request.clock.or(report.clock_hz);
+    if request.settling && !is_blocked {
+        settling::add_settling(&mut report, evidence, &bounds, &earlier);
+    }
+    report.checks = checks.make(&report, evidence, &bounds, &selection, &sources)?;
+    Ok(Analysis { structure, profile, facts, bounds, report, is_blocked })
+}
+
+/// The report on a program alone.
+pub fn describe(structure: &Structure) -> Result<Report, PipelineError> {
+    let evidence = Evidence { structure, profile: &Profile::default(), facts: &Facts::default() };
+    Ok(Report::new(evidence, Method::Default, &bound_kernels(evidence, Method::Default, |_| true)?))
+}
+
+/// The graphs of the program that is `given` or that the runs ran.
+fn structure(given: Vec<ProgramFile>, sources: &mut [Source], further: &[Source]) -> Result<Structure, PipelineError> {
+    let mut files = order_program(given, sources)?;
+    check_stored_runs(&files, sources.iter().chain(further))?;
+    if files.is_empty() {
+        sources.iter_mut().try_for_each(Source::make_rereadable)?;
+        files = discover_program(sources)?;
+    }
+    let program = Program::parse(&files)?;
+    tracing::info!("{}: {} functions, {} blocks", program.origin, program.functions.len(), program.blocks.len());
+    Ok(Structure::new(program)?)
+}
+
+impl Checks {
+    fn is_empty(&self) -> bool {
+        self.deadlines.is_empty() && self.baseline.is_none() && self.validation.is_none()
+    }
+
+    fn make(
+        &self,
+        report: &Report,
+        evidence: Evidence<'_>,
+        bounds: &Bounds,
+        selection: &Selection,
+        analysed: &[Source],
+    ) -> Result<Vec<Check>, PipelineError> {
+        let mut checks = gates::check_deadlines(report, &self.deadlines)?;
+        if let Some((baseline, tolerance)) = &self.baseline {
+            checks.extend(baseline.check(report, selection, *tolerance)?);
+        }
+        if let Some(Listed { sources, .. }) = &self.validation {
+            checks.extend(validation::validate(evidence, report.method, bounds, Further { analysed, sources })?);
+        }
+        Ok(checks)
+    }
+}
