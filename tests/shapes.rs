@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 use wcet::analysis::{Dataflow, Regrouping, Structure, divergent_branches, prove_trips, regrouping};
-use wcet::cfg::{FunctionId, Program, ProgramFile};
+use wcet::cfg::{FunctionId, FunctionKind, Program, ProgramFile};
 
 fn findings(ptx: &str) -> Vec<String> {
     let structure = Structure::new(Program::parse(&[ProgramFile::new("shape", ptx)]).unwrap()).unwrap();
     let (program, loops) = (&structure.program, &structure.loops.all);
-    let flow = Dataflow::new(program, FunctionId::new(0), true);
+    let flow = Dataflow::new(program, FunctionId::new(0), program.functions[0].kind == FunctionKind::Kernel);
     let divergent = divergent_branches(&structure, &flow);
     let groups = regrouping(&structure, &divergent);
     let pc = |block| program.block_pc(block);

@@ -1,113 +1,79 @@
-//! Which registers each instruction of one function writes and reads.
+//! Which instructions of one function write and read each of its registers.
 
-use crate::cfg::{FunctionId, InstructionId, Operation, Program, identifiers};
-use crate::units::{Span, id};
-use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use crate::cfg::{
+    Axis, FunctionId, InstructionId, Names, Opcode, Operand, Operation, Owner, Program, Register, Space, Special,
+};
+use crate::units::Span;
+use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
-id! {
-    /// A name that a function's operands use: a register, a special register or a symbol.
-    Register
-}
-
-/// One decoded instruction.
-#[derive(Debug)]
-pub struct Decoded<'p> {
-    /// Its parts.
-    pub operation: Operation<'p>,
-    /// What it writes.
-    pub writes: SmallVec<[Register; 2]>,
-    /// What it reads, its guard included.
-    pub reads: SmallVec<[Register; 4]>,
-}
-
-/// The decoded instructions of one function. Names are not scoped: two registers of one name
-/// count as one, which only makes the analyses more cautious.
+/// The registers of one function, with their writers and readers.
 #[derive(Debug)]
 pub struct Dataflow<'p> {
+    program: &'p Program,
     /// The function.
     pub function: FunctionId,
     /// Whether it runs as a kernel, whose parameters are constants.
     pub is_kernel: bool,
     /// Its instructions.
     pub instructions: Span<InstructionId>,
-    /// Each name.
-    pub names: IndexVec<Register, &'p str>,
     /// The instructions that write each register, ascending.
     pub writers: IndexVec<Register, SmallVec<[InstructionId; 2]>>,
     /// The instructions that read each register, ascending.
     pub readers: IndexVec<Register, SmallVec<[InstructionId; 2]>>,
-    /// False if a dump hides part of an instruction other than a call, so that a write may be missed.
+    /// False if part of an instruction other than a call is hidden or not understood, so that a write
+    /// may be missed.
     pub complete: bool,
     /// Whether it reads `%tid.x`, without which its blocks may be one thread wide.
     pub reads_lane_index: bool,
-    decoded: Vec<Decoded<'p>>,
-    registers: FxHashMap<&'p str, Register>,
 }
 
 impl<'p> Dataflow<'p> {
-    /// Decodes one function.
+    /// Indexes one function.
     pub fn new(program: &'p Program, function: FunctionId, is_kernel: bool) -> Self {
-        let instructions = program.instructions_of(function);
+        let (instructions, names) = (program.instructions_of(function), &program.functions[function].names);
         let mut flow = Self {
+            program,
             function,
             is_kernel,
             instructions,
-            names: IndexVec::new(),
-            writers: IndexVec::new(),
-            readers: IndexVec::new(),
-            complete: true,
+            writers: index_vec![SmallVec::new(); names.registers],
+            readers: index_vec![SmallVec::new(); names.registers],
+            complete: !names.is_partial,
             reads_lane_index: false,
-            decoded: Vec::with_capacity(instructions.count()),
-            registers: FxHashMap::default(),
         };
         for id in instructions.iter() {
-            let operation = program.instructions[id].operation();
-            let (destination, mut sources) = operation.destination_and_sources();
-            flow.reads_lane_index |= sources.contains(&"%tid.x");
-            if operation.opcode == "bra" {
-                sources.clear();
-            }
-            sources.extend(operation.guard.map(|(register, _)| register));
-            let writes: SmallVec<[_; 2]> =
-                destination.into_iter().flat_map(identifiers).map(|name| flow.intern(name)).collect();
-            let reads: SmallVec<[_; 4]> =
-                sources.into_iter().flat_map(identifiers).map(|name| flow.intern(name)).collect();
-            writes.iter().for_each(|&register| flow.writers[register].push(id));
-            reads.iter().for_each(|&register| flow.readers[register].push(id));
-            flow.complete &= !operation.opcode.is_empty() || program.instructions[id].callee.is_some();
-            flow.decoded.push(Decoded { operation, writes, reads });
+            let instruction = &program.instructions[id];
+            let operation = &instruction.operation;
+            operation.writes().for_each(|register| flow.writers[register].push(id));
+            operation.reads().for_each(|register| flow.readers[register].push(id));
+            flow.reads_lane_index |= operation.sources().contains(&Operand::Special(Special::ThreadIndex(Axis::X)));
+            flow.complete &= operation.opcode != Opcode::Hidden || instruction.callee.is_some();
         }
         flow
     }
 
-    fn intern(&mut self, name: &'p str) -> Register {
-        *self.registers.entry(name).or_insert_with(|| {
-            self.writers.push(SmallVec::new());
-            self.readers.push(SmallVec::new());
-            self.names.push(name)
-        })
+    /// The function's registers and variables.
+    pub fn names(&self) -> &'p Names {
+        &self.program.functions[self.function].names
+    }
+
+    /// Whether a register may hold a value that no instruction of the function gave it: it is a
+    /// parameter, or a special register such as a clock.
+    pub fn is_set_elsewhere(&self, register: Register) -> bool {
+        self.writers[register].is_empty() || self.names().parameters.contains(&Operand::Register(register))
     }
 
     /// Whether an instruction loads a kernel's parameter. The parameters and results of calls lie
-    /// in each thread's local memory.
+    /// in each thread's local memory, and their addresses cannot be taken.
     pub fn loads_kernel_parameter(&self, id: InstructionId) -> bool {
-        let is_stored = |read: Register| self.readers[read].iter().any(|&reader| self[reader].operation.opcode == "st");
-        // A dump hides the call that writes `retval0`.
-        let belongs_to_call = |&read: &Register| {
-            self.names[read].starts_with("retval")
-                || (!self.names[read].starts_with('%') && (!self.writers[read].is_empty() || is_stored(read)))
+        let is_of_the_kernel = |base| match base {
+            Operand::Variable(variable) => matches!(self.names().variables[variable].owner, Owner::Caller(_)),
+            _ => true,
         };
         self.is_kernel
-            && self[id].operation.opcode == "ld"
-            && self[id].operation.has("param")
-            && !self[id].reads.iter().any(belongs_to_call)
-    }
-
-    /// The register that an operand is, if it is just one.
-    pub fn register(&self, operand: &str) -> Option<Register> {
-        self.registers.get(operand).copied()
+            && (self[id].opcode, self[id].space) == (Opcode::Ld, Some(Space::Param))
+            && self[id].address().is_some_and(|address| is_of_the_kernel(address.base))
     }
 
     /// The last instruction in `span` that writes a register.
@@ -120,10 +86,10 @@ impl<'p> Dataflow<'p> {
     }
 }
 
-impl<'p> std::ops::Index<InstructionId> for Dataflow<'p> {
-    type Output = Decoded<'p>;
+impl std::ops::Index<InstructionId> for Dataflow<'_> {
+    type Output = Operation;
 
-    fn index(&self, id: InstructionId) -> &Decoded<'p> {
-        &self.decoded[id.index() - self.instructions.start.index()]
+    fn index(&self, id: InstructionId) -> &Operation {
+        &self.program.instructions[id].operation
     }
 }

@@ -7,7 +7,7 @@
 //! keeps a switch's graph linear in its size.
 
 use super::{Dominators, Rejoin};
-use crate::cfg::{BlockId, FunctionId, Program};
+use crate::cfg::{BlockId, FunctionId, Opcode, Program};
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -45,7 +45,7 @@ impl Divergence {
             }
             // The taken side of a two-way branch runs first. Nothing fixes the order of a jump table.
             let any_order = program.either_side_first
-                || program.terminator(id).operation().opcode == "brx"
+                || program.terminator(id).operation.opcode == Opcode::Brx
                 || sides.len() > 2
                 || !sides.contains(&(id + 1));
             let (junction, first) = splits.entry((block.function, dominators.rejoin(id))).or_default();

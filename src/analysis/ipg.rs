@@ -7,7 +7,7 @@
 
 use super::divergence::{outcomes, sides};
 use super::{Junction, Rejoin, Structure};
-use crate::cfg::{BlockId, Callee, FunctionId, FunctionKind, Instruction, InstructionId, Program};
+use crate::cfg::{BlockId, Callee, FunctionId, FunctionKind, Instruction, InstructionId, Opcode, Program};
 use crate::units::{Pc, Span, id};
 use index_vec::IndexVec;
 use serde::Serialize;
@@ -78,7 +78,7 @@ pub struct Move {
 
 impl Ipg {
     pub(super) fn new(program: &Program) -> Self {
-        let is_barrier = |&id: &InstructionId| program.instructions[id].operation().is_barrier();
+        let is_barrier = |&id: &InstructionId| program.instructions[id].operation.is_barrier();
         let barriers = program.instructions.indices().filter(is_barrier).collect();
         let mut ipg = Self { ipoints: IndexVec::new(), of_block: IndexVec::new(), barriers };
         for (block, contents) in program.blocks.iter_enumerated() {
@@ -141,7 +141,7 @@ impl Structure {
     pub fn may_end(&self, ipoint: IpointId, calls: &[IpointId]) -> bool {
         let exits =
             self.ipg.next_in_block(ipoint).is_none() && self.program.blocks[self.ipg.ipoints[ipoint].block].exits;
-        exits && (calls.is_empty() || self.last_instruction(ipoint).operation().opcode == "exit")
+        exits && (calls.is_empty() || self.last_instruction(ipoint).operation.opcode == Opcode::Exit)
     }
 
     /// How a warp gets from `from` to `to`, if it can. `calls` are the ipoints whose calls are in
@@ -161,11 +161,11 @@ impl Structure {
                 return Some(Move { kind: EdgeKind::Call, returns: 0, lanes_from: None });
             }
             // A hidden callee may be part of the runtime, which issues nothing.
-            if callee != Callee::Hidden && last.operation().guard.is_none() {
+            if callee != Callee::Hidden && last.operation.guard.is_none() {
                 return None;
             }
         }
-        let ends_threads = !calls.is_empty() && last.operation().opcode == "exit";
+        let ends_threads = !calls.is_empty() && last.operation.opcode == Opcode::Exit;
         for (returns, &at) in std::iter::once(&from).chain(calls.iter().rev()).enumerate() {
             let block = self.ipg.ipoints[at].block;
             let found = self

@@ -15,7 +15,7 @@ mod strides;
 mod trips;
 mod uniformity;
 
-pub use dataflow::{Dataflow, Register};
+pub use dataflow::Dataflow;
 pub use divergence::{Divergence, Junction};
 pub use dominators::{Dominators, Rejoin};
 pub use ipg::{Edge, EdgeKind, Ipg, Ipoint, IpointId, Move};

@@ -3,8 +3,8 @@
 //! Values are read as signed numbers of the instruction's width. The walk has a fixed amount of
 //! fuel, and what it cannot follow is the full range.
 
-use super::{Dataflow, Register, Structure};
-use crate::cfg::{BlockId, InstructionId, Operation};
+use super::{Dataflow, Structure};
+use crate::cfg::{BlockId, Comparison, InstructionId, Kind, Modifier, Opcode, Operand, Operation, Register, Special};
 use crate::units::Span;
 use rustc_hash::FxHashSet;
 
@@ -64,57 +64,27 @@ pub struct IntegerType {
 }
 
 impl IntegerType {
-    /// The type of an instruction's sources, if all its types are integers of 32 or 64 bits.
-    pub fn of(operation: &Operation<'_>) -> Option<Self> {
-        let is_type = |modifier: &&str| modifier.ends_with(|c: char| c.is_ascii_digit()) || *modifier == "pred";
-        let parse = |name: &str| match name {
-            "s32" | "u32" | "b32" => Some(Self { bits: 32, signed: name == "s32" }),
-            "s64" | "u64" | "b64" => Some(Self { bits: 64, signed: name == "s64" }),
-            _ => None,
-        };
-        operation.modifiers().filter(is_type).try_fold(None, |_, name| parse(name).map(Some))?
+    /// The type of an instruction's sources, if it is plain arithmetic on integers of 32 or 64 bits.
+    pub fn of(operation: &Operation) -> Option<Self> {
+        let (result, source) = (operation.result_type?, operation.source_type?);
+        let is_plain =
+            [result, source].iter().all(|own| own.is_integer() && own.bits >= 32) && !operation.has(Modifier::Sat);
+        is_plain.then_some(Self { bits: source.bits.into(), signed: source.kind == Kind::Signed })
     }
 
-    /// A literal's value in this width.
-    pub fn literal(self, operand: &str) -> Option<i128> {
-        let (sign, digits) = operand.strip_prefix('-').map_or((1, operand), |digits| (-1, digits));
-        let digits = digits.trim_end_matches('U');
-        let magnitude = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(hex) => u64::from_str_radix(hex, 16),
-            None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
-        };
+    /// A constant's value in this width.
+    pub fn literal(self, operand: Operand) -> Option<i128> {
+        let Operand::Constant(bits) = operand else { return None };
         let spare = 128 - self.bits;
-        Some((sign * i128::from(magnitude.ok()?)) << spare >> spare)
+        Some(i128::from(bits) << spare >> spare)
     }
 }
 
-/// A comparison of a left value with a right one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Relation {
-    pub less: bool,
-    pub equal: bool,
-    pub greater: bool,
-}
-
-impl Relation {
-    /// What a plain `setp` shows of its operands when its result is `holds`.
-    pub fn of(operation: &Operation<'_>, holds: bool) -> Option<Self> {
-        let plain = operation.opcode == "setp" && operation.guard.is_none() && operation.operands().len() == 3;
-        let (less, equal, greater) = match operation.modifiers().next().filter(|_| plain)? {
-            "lt" | "lo" => (true, false, false),
-            "le" | "ls" => (true, true, false),
-            "eq" => (false, true, false),
-            "ne" => (true, false, true),
-            "ge" | "hs" => (false, true, true),
-            "gt" | "hi" => (false, false, true),
-            _ => return None,
-        };
-        Some(Self { less: less == holds, equal: equal == holds, greater: greater == holds })
-    }
-
-    pub fn swapped(self) -> Self {
-        Self { less: self.greater, greater: self.less, ..self }
-    }
+/// What a plain `setp` shows of its two operands when its result is `holds`.
+pub fn shown_by(operation: &Operation, holds: bool) -> Option<(Operand, Comparison, Operand)> {
+    let is_plain = operation.opcode == Opcode::Setp && operation.guard.is_none() && operation.destinations().len() == 1;
+    let (&[left, right], Some(comparison)) = (operation.sources(), operation.comparison) else { return None };
+    is_plain.then_some((left, if holds { comparison } else { comparison.negated() }, right))
 }
 
 /// One bounded query about a function's registers.
@@ -135,20 +105,23 @@ impl<'a> Ranges<'a> {
     }
 
     /// The values of an operand of instruction `at`.
-    pub fn of_operand(&mut self, operand: &str, at: InstructionId) -> Range {
+    pub fn of_operand(&mut self, operand: Operand, at: InstructionId) -> Range {
         self.operand(operand, at, DEPTH)
     }
 
-    fn operand(&mut self, operand: &str, at: InstructionId, depth: u32) -> Range {
-        let Some(kind) = IntegerType::of(&self.flow[at].operation) else { return Range::ANY };
+    fn operand(&mut self, operand: Operand, at: InstructionId, depth: u32) -> Range {
+        IntegerType::of(&self.flow[at]).map_or(Range::ANY, |kind| self.typed_operand(operand, kind, at, depth))
+    }
+
+    fn typed_operand(&mut self, operand: Operand, kind: IntegerType, at: InstructionId, depth: u32) -> Range {
         let full = Range::signed(kind.bits);
         if let Some(value) = kind.literal(operand) {
             return Range::exactly(value);
         }
-        if operand.starts_with("%tid.") || operand.starts_with("%ntid.") {
+        if matches!(operand, Operand::Special(Special::ThreadIndex(_) | Special::BlockSize(_))) {
             return Range { low: 0, high: THREADS_IN_A_BLOCK };
         }
-        let Some(register) = self.flow.register(operand).filter(|_| depth > 0) else { return full };
+        let Some(register) = operand.register().filter(|_| depth > 0) else { return full };
         let block = self.structure.program.block_of(at);
         let before = Span { start: self.structure.program.blocks[block].instructions.start, end: at };
         let range = match self.flow.last_write(register, before) {
@@ -177,7 +150,7 @@ impl<'a> Ranges<'a> {
             self.fuel = self.fuel.saturating_sub(1);
             // Near a register's only write, branches may narrow it. Further away the write decides.
             let only_writer = match self.flow.writers[register][..] {
-                [writer] if seen.len() > 8 => Some(writer),
+                [writer] if seen.len() > 8 && !self.flow.is_set_elsewhere(register) => Some(writer),
                 _ => None,
             };
             match self.flow.last_write(register, program.blocks[from].instructions).or(only_writer) {
@@ -194,16 +167,13 @@ impl<'a> Ranges<'a> {
     /// What taking an edge shows of a register that the branch compared with a constant.
     fn shown_by_branch(&self, register: Register, from: BlockId, to: BlockId) -> Option<Range> {
         let block = &self.structure.program.blocks[from];
-        let branch = self.flow[block.instructions.last()].operation;
-        let (guard, taken_if) = branch.guard.filter(|_| branch.opcode == "bra" && block.successors.len() == 2)?;
-        let compare = self.flow.last_write(self.flow.register(guard)?, block.instructions)?;
-        let operation = self.flow[compare].operation;
-        let (relation, kind) = (Relation::of(&operation, taken_if == (to != from + 1))?, IntegerType::of(&operation)?);
-        let operands = operation.operands();
+        let branch = &self.flow[block.instructions.last()];
+        let guard = branch.guard.filter(|_| branch.opcode == Opcode::Bra && block.successors.len() == 2)?;
+        let compare = self.flow.last_write(guard.register, block.instructions)?;
+        let (left, relation, right) = shown_by(&self.flow[compare], guard.holds == (to != from + 1))?;
+        let kind = IntegerType::of(&self.flow[compare])?;
         let unchanged = self.flow.last_write(register, Span { start: compare, end: block.instructions.end }).is_none();
-        let value = kind
-            .literal(operands[2])
-            .filter(|_| unchanged && operands[0] == guard && operands[1] == self.flow.names[register])?;
+        let value = kind.literal(right).filter(|_| unchanged && left == Operand::Register(register))?;
         let gap = i128::from(!relation.equal);
         match (relation.less, relation.greater) {
             (false, false) => Some(Range::exactly(value)),
@@ -214,43 +184,60 @@ impl<'a> Ranges<'a> {
         }
     }
 
+    /// The result of `cvt.sat` from a signed to an unsigned integer of 32 bits, which turns negative
+    /// numbers into 0.
+    fn saturated(&mut self, at: InstructionId, depth: u32) -> Option<Range> {
+        let operation = &self.flow[at];
+        let types = [operation.result_type?, operation.source_type?].map(|own| (own.kind, own.bits));
+        let applies = operation.opcode == Opcode::Cvt && operation.has(Modifier::Sat) && operation.guard.is_none();
+        (applies && types == [(Kind::Unsigned, 32), (Kind::Signed, 32)]).then_some(())?;
+        let source =
+            self.typed_operand(*operation.sources().first()?, IntegerType { bits: 32, signed: true }, at, depth);
+        Some(Range { low: source.low.max(0), high: source.high.max(0) })
+    }
+
     fn result(&mut self, at: InstructionId, depth: u32) -> Range {
-        let operation = self.flow[at].operation;
-        let usable = operation.guard.is_none() && self.flow[at].writes.len() == 1 && self.fuel > 0;
-        let Some(kind) = IntegerType::of(&operation).filter(|_| usable) else { return Range::ANY };
+        let operation = &self.flow[at];
+        if let Some(range) = self.saturated(at, depth) {
+            return range;
+        }
+        let usable = operation.guard.is_none() && operation.destinations().len() == 1 && self.fuel > 0;
+        let Some(kind) = IntegerType::of(operation).filter(|_| usable) else { return Range::ANY };
         self.fuel -= 1;
-        let (_, sources) = operation.destination_and_sources();
+        let sources = operation.sources();
         let mut source =
-            |index: usize| sources.get(index).map_or(Range::ANY, |operand| self.operand(operand, at, depth));
+            |index: usize| sources.get(index).map_or(Range::ANY, |&operand| self.operand(operand, at, depth));
         // An unsigned instruction agrees with the signed reading only on values that are not negative.
         let readable = |range: Range| kind.signed || range.low >= 0;
         let range = match operation.opcode {
-            "mov" => Some(source(0)),
-            "cvt" => Some(source(0)).filter(|&range| readable(range) && range == range.within(Range::signed(32))),
-            "neg" => Some(source(0).negated()),
-            "not" => Some(source(0).negated().plus(Range::exactly(-1))),
-            "add" => Some(source(0).plus(source(1))),
-            "sub" => Some(source(0).plus(source(1).negated())),
-            "selp" => Some(source(0).or(source(1))),
-            "and" | "min" | "max" | "rem" | "shr" | "shl" => combine(operation.opcode, source(0), source(1), readable),
+            Opcode::Mov if sources.len() == 1 => Some(source(0)),
+            Opcode::Cvt => Some(source(0)).filter(|&range| readable(range) && range == range.within(Range::signed(32))),
+            Opcode::Neg => Some(source(0).negated()),
+            Opcode::Not => Some(source(0).negated().plus(Range::exactly(-1))),
+            Opcode::Add => Some(source(0).plus(source(1))),
+            Opcode::Sub => Some(source(0).plus(source(1).negated())),
+            Opcode::Selp => Some(source(0).or(source(1))),
+            Opcode::And | Opcode::Min | Opcode::Max | Opcode::Rem | Opcode::Shr | Opcode::Shl => {
+                combine(operation.opcode, source(0), source(1), readable)
+            }
             _ => None,
         };
         range.filter(|&range| range == range.within(Range::signed(kind.bits))).unwrap_or(Range::ANY)
     }
 }
 
-fn combine(opcode: &str, a: Range, b: Range, readable: impl Fn(Range) -> bool) -> Option<Range> {
+fn combine(opcode: Opcode, a: Range, b: Range, readable: impl Fn(Range) -> bool) -> Option<Range> {
     let smallest_natural = [a, b].into_iter().filter(|range| range.low >= 0).map(|range| range.high).min();
     let shift = b.constant().filter(|bits| (0..32).contains(bits));
     match opcode {
-        "min" if readable(a) && readable(b) => Some(Range { low: a.low.min(b.low), high: a.high.min(b.high) }),
-        "max" if readable(a) && readable(b) => Some(Range { low: a.low.max(b.low), high: a.high.max(b.high) }),
-        "and" | "min" => Some(Range { low: 0, high: smallest_natural? }),
-        "rem" if b.low > 0 => {
+        Opcode::Min if readable(a) && readable(b) => Some(Range { low: a.low.min(b.low), high: a.high.min(b.high) }),
+        Opcode::Max if readable(a) && readable(b) => Some(Range { low: a.low.max(b.low), high: a.high.max(b.high) }),
+        Opcode::And | Opcode::Min => Some(Range { low: 0, high: smallest_natural? }),
+        Opcode::Rem if b.low > 0 => {
             Some(Range { low: if a.low < 0 && readable(a) { 1 - b.high } else { 0 }, high: b.high - 1 })
         }
-        "shr" if readable(a) => Some(Range { low: a.low >> shift?, high: a.high >> shift? }),
-        "shl" => Some(Range { low: a.low << shift?, high: a.high << shift? }),
+        Opcode::Shr if readable(a) => Some(Range { low: a.low >> shift?, high: a.high >> shift? }),
+        Opcode::Shl => Some(Range { low: a.low << shift?, high: a.high << shift? }),
         _ => None,
     }
 }

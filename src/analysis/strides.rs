@@ -1,9 +1,9 @@
 //! How far apart the addresses of neighbouring lanes lie, which decides how many memory
 //! transactions an access needs.
 
+use super::Dataflow;
 use super::ranges::IntegerType;
-use super::{Dataflow, Register};
-use crate::cfg::{InstructionId, identifiers};
+use crate::cfg::{Axis, InstructionId, Modifier, Opcode, Operand, Register, Space, Special};
 use itertools::Itertools;
 
 const FUEL: u32 = 200;
@@ -20,9 +20,9 @@ pub struct Layout {
 /// The layout of a memory instruction's addresses. `None` if it depends on data, or cannot be
 /// followed.
 pub fn lane_layout(flow: &Dataflow<'_>, at: InstructionId) -> Option<Layout> {
-    let address = flow[at].operation.operands().into_iter().find(|operand| operand.starts_with('['))?;
+    let address = flow[at].address()?;
     let mut walk = Walk { flow, open: Vec::new(), fuel: FUEL, by_row: false };
-    let stride = identifiers(address).next().map_or(Some(Stride::Of(0)), |base| walk.operand(base))?;
+    let stride = walk.operand(address.base)?;
     Some(Layout { stride: stride.or_zero().unsigned_abs(), by_row: walk.by_row })
 }
 
@@ -47,12 +47,13 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn operand(&mut self, operand: &str) -> Option<Stride> {
+    fn operand(&mut self, operand: Operand) -> Option<Stride> {
         self.fuel = self.fuel.checked_sub(1)?;
-        let Some(register) = self.flow.register(operand).filter(|&register| !self.flow.writers[register].is_empty())
-        else {
-            self.by_row |= matches!(operand, "%tid.y" | "%tid.z");
-            return Some(Stride::Of(matches!(operand, "%tid.x" | "%laneid").into()));
+        let Some(register) = operand.register().filter(|&register| !self.flow.writers[register].is_empty()) else {
+            self.by_row |= matches!(operand, Operand::Special(Special::ThreadIndex(Axis::Y | Axis::Z)));
+            return Some(Stride::Of(
+                matches!(operand, Operand::Special(Special::ThreadIndex(Axis::X) | Special::Lane)).into(),
+            ));
         };
         if self.open.contains(&register) {
             return Some(Stride::Unchanged);
@@ -65,26 +66,28 @@ impl Walk<'_> {
     }
 
     fn result(&mut self, at: InstructionId) -> Option<Stride> {
-        let operation = self.flow[at].operation;
-        if operation.opcode == "ld" {
+        let operation = &self.flow[at];
+        if operation.opcode == Opcode::Ld {
             return self.flow.loads_kernel_parameter(at).then_some(Stride::Of(0));
         }
-        let sources = operation.destination_and_sources().1;
-        let strides: Vec<Stride> = sources.iter().map(|source| self.operand(source)).collect::<Option<_>>()?;
-        let literal = |index: usize| i64::try_from(IntegerType::of(&operation)?.literal(sources.get(index)?)?).ok();
+        let sources = operation.inputs();
+        let strides: Vec<Stride> = sources.iter().map(|&source| self.operand(source)).collect::<Option<_>>()?;
+        let literal = |index: usize| i64::try_from(IntegerType::of(operation)?.literal(*sources.get(index)?)?).ok();
         let times = |a: i64| if a == 0 { Some(0) } else { a.checked_mul(literal(1)?) };
         use Stride::{Of, Unchanged};
         Some(match (operation.opcode, &strides[..]) {
-            (_, all) if all.iter().all(|&stride| stride == Of(0)) && !operation.has("global") => Of(0),
-            ("mov" | "cvt" | "cvta", &[only]) | ("add" | "sub", &[only, Of(0)]) | ("add", &[Of(0), only]) => only,
-            ("add", &[Of(a), Of(b)]) => Of(a.checked_add(b)?),
-            ("sub", &[Of(a), Of(b)]) => Of(a.checked_sub(b)?),
-            ("mul", &[Of(a), Of(0)]) if !operation.has("hi") => Of(times(a)?),
-            ("mad", &[Of(0), Of(0), Unchanged]) => Unchanged,
-            ("mad", &[Of(a), Of(0), Of(c)]) => Of(times(a)?.checked_add(c)?),
-            ("shl", &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal(1)?.try_into().ok()?)?)?),
+            (_, all) if all.iter().all(|&stride| stride == Of(0)) && operation.space != Some(Space::Global) => Of(0),
+            (Opcode::Mov | Opcode::Cvt | Opcode::Cvta, &[only])
+            | (Opcode::Add | Opcode::Sub, &[only, Of(0)])
+            | (Opcode::Add, &[Of(0), only]) => only,
+            (Opcode::Add, &[Of(a), Of(b)]) => Of(a.checked_add(b)?),
+            (Opcode::Sub, &[Of(a), Of(b)]) => Of(a.checked_sub(b)?),
+            (Opcode::Mul, &[Of(a), Of(0)]) if !operation.has(Modifier::Hi) => Of(times(a)?),
+            (Opcode::Mad, &[Of(0), Of(0), Unchanged]) => Unchanged,
+            (Opcode::Mad, &[Of(a), Of(0), Of(c)]) => Of(times(a)?.checked_add(c)?),
+            (Opcode::Shl, &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal(1)?.try_into().ok()?)?)?),
             // Masking or shifting down brings neighbouring lanes no further apart, a wrap aside.
-            ("and" | "or" | "xor" | "shr" | "min" | "max", &[only, Of(0)]) => only,
+            (Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Shr | Opcode::Min | Opcode::Max, &[only, Of(0)]) => only,
             _ => return None,
         })
     }

@@ -5,9 +5,9 @@
 //! value and of that limit then bound the iterations. This covers constant trip counts, and the
 //! remainder loops that unrolling leaves, whose counters start from `n & 3`.
 
-use super::ranges::{IntegerType, Range, Ranges, Relation};
-use super::{Dataflow, LoopId, Register, Structure};
-use crate::cfg::{BlockId, InstructionId};
+use super::ranges::{IntegerType, Range, Ranges, shown_by};
+use super::{Dataflow, LoopId, Structure};
+use crate::cfg::{BlockId, Comparison, InstructionId, Opcode, Operand, Register};
 
 /// A limit above this comes from the width of a type, not from the program.
 const MEANINGFUL: i128 = 1 << 28;
@@ -36,11 +36,11 @@ pub fn prove_trips(structure: &Structure, flow: &Dataflow<'_>, id: LoopId) -> Op
     let prover = Prover { structure, flow, id, latches: latches.collect() };
     let proof = |&block: &BlockId| {
         let last = program.blocks[block].instructions.last();
-        let operation = flow[last].operation;
-        let (guard, taken_if) = operation.guard.filter(|_| operation.opcode == "bra" || operation.leaves())?;
+        let operation = &flow[last];
+        let guard = operation.guard.filter(|_| operation.opcode == Opcode::Bra || operation.opcode.leaves())?;
         let falls_out =
             block + 1 == program.functions[flow.function].blocks.end || !structure.loops.contains(id, block + 1);
-        prover.while_predicate(flow.register(guard)?, taken_if == falls_out, last, own.exits.len() == 1, 4)
+        prover.while_predicate(guard.register, guard.holds == falls_out, last, own.exits.len() == 1, 4)
     };
     own.exits.iter().filter(|&&block| prover.runs_once_each_iteration(block)).filter_map(proof).min()
 }
@@ -69,7 +69,7 @@ impl Prover<'_> {
     /// The loop's only write of a register, if each iteration makes it exactly once.
     fn only_writer(&self, register: Register) -> Option<InstructionId> {
         let writer = itertools::Itertools::exactly_one(self.writers(register)).ok()?;
-        let plain = self.flow[writer].operation.guard.is_none() && self.flow[writer].writes.len() == 1;
+        let plain = self.flow[writer].guard.is_none() && self.flow[writer].destinations().len() == 1;
         (plain && self.runs_once_each_iteration(self.structure.program.block_of(writer))).then_some(writer)
     }
 
@@ -89,18 +89,20 @@ impl Prover<'_> {
         depth: u32,
     ) -> Option<Proof> {
         let writer = self.only_writer(predicate).filter(|&writer| self.precedes(writer, at) && depth > 0)?;
-        let operation = self.flow[writer].operation;
-        let (_, sources) = operation.destination_and_sources();
-        let part = |operand: &str, holds, only_exit| {
-            self.while_predicate(self.flow.register(operand)?, holds, writer, only_exit, depth - 1)
+        let operation = &self.flow[writer];
+        let part = |operand: Operand, holds, only_exit| match operand {
+            Operand::Register(register) => self.while_predicate(register, holds, writer, only_exit, depth - 1),
+            _ => None,
         };
         match (operation.opcode, holds) {
-            ("not", _) => part(sources.first()?, !holds, only_exit),
-            ("and", true) | ("or", false) => sources.iter().filter_map(|operand| part(operand, holds, false)).min(),
+            (Opcode::Not, _) => part(*operation.sources().first()?, !holds, only_exit),
+            (Opcode::And, true) | (Opcode::Or, false) => {
+                operation.sources().iter().filter_map(|&operand| part(operand, holds, false)).min()
+            }
             _ => {
-                let relation = Relation::of(&operation, holds)?;
+                let (left, relation, right) = shown_by(operation, holds)?;
                 let test = |counter, limit, relation| self.while_compared(writer, counter, limit, relation, only_exit);
-                test(sources[0], sources[1], relation).or_else(|| test(sources[1], sources[0], relation.swapped()))
+                test(left, right, relation).or_else(|| test(right, left, relation.swapped()))
             }
         }
     }
@@ -122,39 +124,40 @@ impl Prover<'_> {
 
     /// An instruction as a register plus a constant.
     fn addition(&self, at: InstructionId) -> Option<(Register, i128)> {
-        let operation = self.flow[at].operation;
-        let kind = IntegerType::of(&operation)?;
-        let (source, added) = match (operation.opcode, &operation.destination_and_sources().1[..]) {
-            ("mov", [source]) => (*source, 0),
-            ("add", [source, added]) => (*source, kind.literal(added)?),
-            ("sub", [source, taken]) => (*source, -kind.literal(taken)?),
+        let operation = &self.flow[at];
+        let kind = IntegerType::of(operation)?;
+        let (source, added) = match (operation.opcode, operation.sources()) {
+            (Opcode::Mov, &[source]) => (source, 0),
+            (Opcode::Add, &[source, added]) => (source, kind.literal(added)?),
+            (Opcode::Sub, &[source, taken]) => (source, -kind.literal(taken)?),
             _ => return None,
         };
-        Some((self.flow.register(source)?, added))
+        Some((source.register()?, added))
     }
 
     fn while_compared(
         &self,
         at: InstructionId,
-        counter: &str,
-        limit: &str,
-        relation: Relation,
+        counter: Operand,
+        limit: Operand,
+        relation: Comparison,
         only_exit: bool,
     ) -> Option<Proof> {
-        let kind = IntegerType::of(&self.flow[at].operation)?;
-        let (counter, offset) = self.since_header(self.flow.register(counter)?, at)?;
+        let kind = IntegerType::of(&self.flow[at])?;
+        let (counter, offset) = self.since_header(counter.register()?, at)?;
         let update = self.only_writer(counter)?;
         let (source, added) = self.addition(update)?;
         let step = self.since_header(source, update).filter(|&(base, _)| base == counter)?.1 + added;
         let (entries, full) = (&self.structure.loops.all[self.id].entries, Range::signed(kind.bits));
         let mut ranges = Ranges::new(self.structure, self.flow);
         let first = ranges.on_edges(counter, entries).within(full).plus(Range::exactly(offset));
-        let limit = match self.flow.register(limit) {
+        let limit = match limit.register() {
             Some(register) if self.writers(register).next().is_some() => return None,
             Some(register) => ranges.on_edges(register, entries).within(full),
             None => ranges.of_operand(limit, at),
         };
         let constant = first.constant().is_some() && limit.constant().is_some();
+        let has_negative = first.low < 0 || limit.low < 0;
         let ordered = relation.less != relation.greater;
         if step == 0 || first.low > first.high || limit.low > limit.high {
             return None;
@@ -174,10 +177,13 @@ impl Prover<'_> {
         } else {
             // A counter that missed its limit would wrap. Where nothing else ends the loop, that is
             // a very long time, and the compiler's guards rule it out.
+            // Equality has no sign, so a range that only the type ends may go on past that end, and so may
+            // the negative part of one that an unsigned test reads.
+            let is_open = limit.high == allowed.high || first.low == allowed.low || (!kind.signed && has_negative);
             let meets = if constant {
                 distance % step == 0
             } else {
-                (only_exit && step <= SMALL_STEP) || (step == 1 && first.high <= limit.low)
+                (only_exit && step <= SMALL_STEP && !is_open) || (step == 1 && first.high <= limit.low)
             };
             (relation.less && meets && distance >= 0).then_some(distance / step)?
         };

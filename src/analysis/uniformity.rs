@@ -6,32 +6,26 @@
 //! (Coutinho et al., PACT 2011). Everything not proven uniform varies, `bra.uni` included.
 
 use super::divergence::{outcomes, region};
-use super::{Dataflow, Register, Structure};
-use crate::cfg::{BlockId, InstructionId};
+use super::{Dataflow, Structure};
+use crate::cfg::{BlockId, InstructionId, Opcode, Operand, Register, Space, Special};
 use crate::units::Span;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The opcodes whose result depends on their operands alone.
-const PURE: [&str; 44] = [
-    "abs", "add", "and", "bfe", "bfi", "bfind", "brev", "clz", "cnot", "copysign", "cos", "cvt", "cvta", "div", "ex2",
-    "fma", "lg2", "lop3", "mad", "mad24", "max", "min", "mov", "mul", "mul24", "neg", "not", "or", "popc", "prmt",
-    "rcp", "rem", "rsqrt", "sad", "selp", "set", "setp", "shf", "shl", "shr", "sin", "sqrt", "sub", "xor",
-];
-
-/// The special registers that are the same for a whole thread block.
-const BLOCK_WIDE: [&str; 4] = ["%ctaid", "%nctaid", "%ntid", "%gridid"];
-
 /// The blocks of a function whose last instruction may send the lanes of a warp different ways.
 pub fn divergent_branches(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
-    branches_affected_by(structure, flow, |register| varies_at_source(flow, register))
+    let varies =
+        |id: InstructionId| is_loaded(flow, id) || flow[id].inputs().iter().any(|&input| differs_by_lane(input));
+    branches_affected_by(structure, flow, |register| {
+        flow.is_set_elsewhere(register) || flow.writers[register].iter().any(|&writer| varies(writer))
+    })
 }
 
 /// The blocks of a kernel whose branch depends on data in memory.
 pub fn data_dependent_branches(structure: &Structure, flow: &Dataflow<'_>) -> FxHashSet<BlockId> {
     branches_affected_by(structure, flow, |register| {
-        !flow.writers[register].is_empty() && varies_at_source(flow, register)
+        flow.writers[register].iter().any(|&writer| is_loaded(flow, writer))
     })
 }
 
@@ -67,17 +61,17 @@ fn branches_affected_by(
         visited: FxHashSet::default(),
         live: FxHashMap::default(),
     };
-    for register in flow.names.indices() {
+    for register in flow.writers.indices() {
         if analysis.undecided[register] && (!flow.complete || source(register)) {
             analysis.vary(register);
         }
     }
-    for (_, &block) in branches.iter().filter(|&(&last, _)| flow[last].reads.is_empty()) {
+    for (_, &block) in branches.iter().filter(|&(&last, _)| flow[last].reads().next().is_none()) {
         analysis.split(block);
     }
     while let Some(register) = analysis.work.pop() {
         for reader in &flow.readers[register] {
-            flow[*reader].writes.iter().for_each(|&written| analysis.vary(written));
+            flow[*reader].writes().for_each(|written| analysis.vary(written));
             if let Some(&block) = branches.get(reader) {
                 analysis.split(block);
             }
@@ -88,10 +82,10 @@ fn branches_affected_by(
 
 /// The registers that some branch depends on. No other needs an answer.
 fn deciding_registers(flow: &Dataflow<'_>, branches: impl Iterator<Item = InstructionId>) -> IndexVec<Register, bool> {
-    let mut deciding = index_vec![false; flow.names.len()];
+    let mut deciding = index_vec![false; flow.writers.len()];
     let mut work: Vec<_> = branches.collect();
     while let Some(instruction) = work.pop() {
-        for &register in &flow[instruction].reads {
+        for register in flow[instruction].reads() {
             if !std::mem::replace(&mut deciding[register], true) {
                 work.extend(&flow.writers[register]);
             }
@@ -100,23 +94,17 @@ fn deciding_registers(flow: &Dataflow<'_>, branches: impl Iterator<Item = Instru
     deciding
 }
 
-fn varies_at_source(flow: &Dataflow<'_>, register: Register) -> bool {
-    let name = flow.names[register];
-    if flow.writers[register].is_empty() {
-        // A symbol's address is uniform, but in a device function the name may be a parameter.
-        let is_guard = || {
-            flow.readers[register]
-                .iter()
-                .any(|&reader| flow[reader].operation.guard.is_some_and(|(guard, _)| guard == name))
-        };
-        return !BLOCK_WIDE.contains(&name) && (name.starts_with('%') || !flow.is_kernel || is_guard());
-    }
-    flow.writers[register].iter().any(|&writer| {
-        let operation = flow[writer].operation;
-        let is_fixed_load = flow.loads_kernel_parameter(writer) || (operation.opcode == "ld" && operation.has("const"));
-        // Each thread has local memory of its own, at an address of its own.
-        !(is_fixed_load || PURE.contains(&operation.opcode)) || operation.has("local")
-    })
+fn differs_by_lane(operand: Operand) -> bool {
+    matches!(operand, Operand::Special(Special::ThreadIndex(_) | Special::Lane))
+}
+
+/// Whether lanes with equal operands may still get different results.
+fn is_loaded(flow: &Dataflow<'_>, id: InstructionId) -> bool {
+    let operation = &flow[id];
+    let is_fixed_load =
+        flow.loads_kernel_parameter(id) || (operation.opcode, operation.space) == (Opcode::Ld, Some(Space::Const));
+    // Each thread has local memory of its own, at an address of its own.
+    !(is_fixed_load || operation.opcode.is_pure()) || operation.space == Some(Space::Local)
 }
 
 struct Uniformity<'a> {
@@ -149,7 +137,7 @@ impl Uniformity<'_> {
                 continue;
             }
             stack.extend(&structure.program.blocks[block].successors);
-            for &register in structure.program.blocks[block].instructions.iter().flat_map(|id| &flow[id].writes) {
+            for register in structure.program.blocks[block].instructions.iter().flat_map(|id| flow[id].writes()) {
                 if self.undecided[register]
                     && self.live.entry(register).or_insert_with(|| live_in(structure, flow, register)).contains(&rejoin)
                 {
@@ -163,8 +151,7 @@ impl Uniformity<'_> {
 /// The blocks at whose start a register's value may still be read.
 fn live_in(structure: &Structure, flow: &Dataflow<'_>, register: Register) -> FxHashSet<BlockId> {
     let program = &structure.program;
-    let overwritten =
-        |span| flow.last_write(register, span).is_some_and(|writer| flow[writer].operation.guard.is_none());
+    let overwritten = |span| flow.last_write(register, span).is_some_and(|writer| flow[writer].guard.is_none());
     let exposed = |&reader: &InstructionId| {
         let block = program.block_of(reader);
         (!overwritten(Span { start: program.blocks[block].instructions.start, end: reader })).then_some(block)

@@ -5,7 +5,7 @@ use crate::analysis::{
     Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, data_dependent_blocks, data_dependent_branches,
     divergent_branches, prove_trips, regrouping,
 };
-use crate::cfg::{BlockId, Callee, FunctionId};
+use crate::cfg::{BlockId, Callee, FunctionId, Opcode};
 use crate::profile::Timings;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -105,8 +105,7 @@ impl<'a> Code<'a> {
             (Some(Callee::Known(callee)), _) => return vec![callee],
             (Some(Callee::Hidden), Some(seen)) => return seen.clone(),
             // It ran and entered nothing, so it calls the runtime.
-            (Some(Callee::Hidden), None)
-                if pooled.ipoints.contains_key(&ipoint) && call.operation().guard.is_none() => {}
+            (Some(Callee::Hidden), None) if pooled.ipoints.contains_key(&ipoint) && call.operation.guard.is_none() => {}
             (Some(Callee::Hidden), None) => self.obstacles.push(Obstacle::UnknownCallee(ipoint)),
             (Some(Callee::Indirect), _) => self.obstacles.push(Obstacle::IndirectCall(ipoint)),
             (None, _) => {}
@@ -118,7 +117,9 @@ impl<'a> Code<'a> {
         let Structure { program, loops, predecessors, dominators, ipg, .. } = self.structure;
         let excluded = |block: BlockId| {
             // A launch that traps fails, and has no time to bound.
-            let traps = program.code(block).iter().any(|instruction| &*instruction.text == "trap;");
+            let traps = program.code(block).iter().any(|instruction| {
+                instruction.operation.guard.is_none() && instruction.operation.opcode == Opcode::Trap
+            });
             let never_iterates =
                 loops.headed_by(block).and_then(|id| evidence.facts.loops.get(&id)).is_some_and(|fact| fact.max == 0);
             (traps || never_iterates || evidence.facts.never.contains_key(&block))
@@ -159,8 +160,8 @@ impl<'a> Code<'a> {
                 let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
                 self.counted.extend(own.filter(|&id| loops.all[id].exits.iter().any(|exit| !branches.contains(exit))));
             }
-            self.callee_exits |=
-                !flow.is_kernel && blocks.iter().any(|&block| program.terminator(block).operation().opcode == "exit");
+            self.callee_exits |= !flow.is_kernel
+                && blocks.iter().any(|&block| program.terminator(block).operation.opcode == Opcode::Exit);
             let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
             self.loops.extend(own.map(|id| (id, prove_trips(self.structure, flow, id))));
             let waiting = blocks.iter().filter(|block| barriers.contains(block)).collect_vec();

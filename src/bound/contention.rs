@@ -1,6 +1,6 @@
 //! For how long an instruction occupies its unit when every resident warp runs it.
 
-use super::latencies::{Latencies, blocks_warp};
+use super::latencies::Latencies;
 use crate::analysis::{Dataflow, Layout, lane_layout};
 use crate::cfg::InstructionId;
 use crate::machine::{BANK_BYTES, SECTOR_BYTES, Unit};
@@ -41,7 +41,7 @@ impl Contention {
         if !unit.is_memory() {
             return latencies[unit].interval * self.resident.div_ceil(latencies.schedulers);
         }
-        let (layout, is_atomic) = (lane_layout(flow, id), blocks_warp(&flow[id].operation));
+        let (layout, is_atomic) = (lane_layout(flow, id), flow[id].blocks_warp());
         let rows = |layout: Layout| match layout {
             Layout { by_row: false, .. } => 1,
             _ if flow.reads_lane_index => self.rows,

@@ -1,8 +1,8 @@
 //! How long each kind of instruction takes: the worst seen, and no less than what is configured.
 
 use super::code::Code;
-use crate::analysis::{Dataflow, Register};
-use crate::cfg::{InstructionId, Operation};
+use crate::analysis::Dataflow;
+use crate::cfg::{InstructionId, Kind, Modifier, Opcode, Register, Space, Type};
 use crate::machine::Unit;
 use crate::profile::Profile;
 use rustc_hash::FxHashMap;
@@ -10,29 +10,24 @@ use rustc_hash::FxHashMap;
 impl Unit {
     /// The unit that executes an instruction.
     pub(super) fn of(flow: &Dataflow<'_>, id: InstructionId) -> Self {
-        let operation = flow[id].operation;
+        use Opcode::*;
+        let operation = &flow[id];
+        let is_float = |bits| operation.source_type == Some(Type { kind: Kind::Float, bits });
         match operation.opcode {
-            "ld" if flow.loads_kernel_parameter(id) => Self::Parameter,
-            "ld" | "ldu" | "st" | "atom" | "red" if operation.has("shared") => Self::Shared,
-            "ld" | "ldu" | "st" | "atom" | "red" | "tex" | "tld4" | "suld" | "sust" | "cp" | "membar" | "fence" => {
-                Self::Global
-            }
-            "wmma" if operation.has("load") || operation.has("store") => Self::Global,
-            "mma" | "wmma" => Self::Tensor,
-            "shfl" => Self::Shuffle,
-            "div" | "rem" if operation.has("f64") => Self::DoubleDivide,
-            "div" | "rem" if operation.has("f32") => Self::FloatDivide,
-            "div" | "rem" => Self::IntegerDivide,
-            "sqrt" | "rsqrt" | "rcp" | "sin" | "cos" | "ex2" | "lg2" | "tanh" => Self::Special,
-            "add" | "sub" | "mul" | "mad" | "fma" | "min" | "max" if operation.has("f64") => Self::Double,
+            Ld if flow.loads_kernel_parameter(id) => Self::Parameter,
+            Ld | St | Atom | Red if operation.space == Some(Space::Shared) => Self::Shared,
+            Ld | St | Atom | Red | Tex | Suld | Sust | Cp | Fence => Self::Global,
+            Wmma if operation.has(Modifier::Load) || operation.has(Modifier::Store) => Self::Global,
+            Mma | Wmma => Self::Tensor,
+            Shfl => Self::Shuffle,
+            Div | Rem if is_float(64) => Self::DoubleDivide,
+            Div | Rem if is_float(32) => Self::FloatDivide,
+            Div | Rem => Self::IntegerDivide,
+            Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 | Tanh => Self::Special,
+            Add | Sub | Mul | Mad | Fma | Min | Max if is_float(64) => Self::Double,
             _ => Self::Simple,
         }
     }
-}
-
-/// Whether the warp issues nothing more until this instruction has completed.
-pub fn blocks_warp(operation: &Operation<'_>) -> bool {
-    matches!(operation.opcode, "atom" | "red" | "membar" | "fence")
 }
 
 /// The times of one unit.
@@ -90,15 +85,12 @@ impl Latencies {
                     .max_by_key(|&unit| unit as usize)
             };
             let awaited = own
-                .reads
-                .iter()
-                .chain(&own.writes)
-                .filter_map(|&register| touched.insert(register, None).unwrap_or_else(|| from_elsewhere(register)));
-            let blocked = previous
-                .filter(|&previous| blocks_warp(&flow[previous].operation))
-                .map(|previous| Unit::of(flow, previous));
+                .touches()
+                .filter_map(|register| touched.insert(register, None).unwrap_or_else(|| from_elsewhere(register)));
+            let blocked =
+                previous.filter(|&previous| flow[previous].blocks_warp()).map(|previous| Unit::of(flow, previous));
             let cause = awaited.chain(blocked).max_by_key(|&unit| unit as usize);
-            own.writes.iter().for_each(|&register| _ = touched.insert(register, Some(Unit::of(flow, id))));
+            own.writes().for_each(|register| _ = touched.insert(register, Some(Unit::of(flow, id))));
             match (cause, Unit::of(flow, id)) {
                 (Some(Unit::Global), _) if stall > 0 => self.seen_global = self.seen_global.max(Some(stall)),
                 // A block's first instruction may have waited for anything that ran before it.

@@ -20,7 +20,6 @@ mod stalls;
 
 pub use allowance::{HORIZON, TRUSTED_RUNS, whole_allowance};
 pub use facts::{FactError, Facts, LoopFact};
-pub(crate) use latencies::blocks_warp;
 pub use limits::{Basis, Limit};
 pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
 

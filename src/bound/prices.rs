@@ -5,10 +5,10 @@
 
 use super::code::Code;
 use super::contention::{Contention, is_coalesced};
-use super::latencies::{Latencies, blocks_warp};
+use super::latencies::Latencies;
 use super::stalls::{Tracker, Waiter};
-use crate::analysis::{Dataflow, IpointId, Register};
-use crate::cfg::InstructionId;
+use crate::analysis::{Dataflow, IpointId};
+use crate::cfg::{InstructionId, Register};
 use crate::machine::Unit;
 use crate::profile::Timings;
 use crate::trace::Shape;
@@ -100,26 +100,20 @@ impl Pricer<'_> {
             let (times, occupancy) =
                 (self.latencies[unit], self.contention.occupancy(self.flow, id, self.latencies, is_seen));
             *(if unit.is_quick() { &mut simple } else { &mut others }) += occupancy;
-            let ready = own
-                .reads
-                .iter()
-                .chain(&own.writes)
-                .filter_map(|register| pending.remove(register))
-                .map(|result| result.ready)
-                .max();
+            let ready = own.touches().filter_map(|register| pending.remove(&register)).map(|result| result.ready).max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
             // A load that has never run may miss a cache that all others hit.
-            let may_miss = !is_seen && !own.writes.is_empty();
+            let may_miss = !is_seen && !own.destinations().is_empty();
             let seen = seen_global
                 .filter(|_| unit == Unit::Global)
                 .map(|seen| if may_miss { seen.max(times.latency) } else { seen });
             // That time already holds a wait behind other warps' accesses.
             let latency = seen.map_or(times.latency, |seen| seen.saturating_sub(occupancy).max(round_trip));
-            if blocks_warp(&own.operation) {
+            if own.blocks_warp() {
                 now = now.saturating_add(latency);
                 continue;
             }
-            pending.extend(own.writes.iter().map(|&register| {
+            pending.extend(own.writes().map(|register| {
                 (
                     register,
                     Pending {
@@ -129,7 +123,7 @@ impl Pricer<'_> {
                     },
                 )
             }));
-            if unit == Unit::Global && own.writes.is_empty() {
+            if unit == Unit::Global && own.destinations().is_empty() {
                 // A launch that ended on a store has timed any store that needs no more transactions.
                 let is_timed = is_seen && 2 * self.tail.0 >= round_trip && is_coalesced(self.flow, id);
                 drain = drain.max(if is_timed {

@@ -5,8 +5,8 @@
 //! often as the traces took the way from one to the other. The rest is charged to the producer.
 
 use super::code::Code;
-use crate::analysis::{Dataflow, EdgeKind, Register};
-use crate::cfg::{BlockId, InstructionId};
+use crate::analysis::{Dataflow, EdgeKind};
+use crate::cfg::{BlockId, InstructionId, Register};
 use crate::machine::Unit;
 use crate::profile::Timings;
 use crate::units::{Cycles, Span};
@@ -128,9 +128,8 @@ impl<'a> Tracker<'a> {
                 let (stall, taken) = if was_taken { (shown.min(longest), way.taken) } else { (longest, 0) };
                 let holder = if instruction == start { previous } else { block };
                 let is_load = |id: InstructionId| Unit::of(flow, id).is_memory();
-                let others =
-                    flow[instruction].reads.iter().chain(&flow[instruction].writes).filter(|&&other| other != register);
-                let mut producers = others.flat_map(|&other| flow.writers[other].iter().copied().take(WRITERS_TRIED));
+                let others = flow[instruction].touches().filter(|&other| other != register);
+                let mut producers = others.flat_map(|other| flow.writers[other].iter().copied().take(WRITERS_TRIED));
                 let hides_another =
                     way.passes_load || Span { start, end: instruction }.iter().any(is_load) || producers.any(is_load);
                 found.all.push(Waiter { block, holder, stall, hides_another, way: Way { taken, ..way } });

@@ -1,6 +1,9 @@
 //! Functions as a front end reads them, and their assembly into one [`Program`].
 
-use super::{Block, BlockId, Callee, CfgError, Function, FunctionId, FunctionKind, Instruction, Operation, Program};
+use super::syntax::Syntax;
+use super::{
+    Block, BlockId, Callee, CfgError, Function, FunctionId, FunctionKind, Instruction, Names, Opcode, Program,
+};
 use crate::limits;
 use crate::units::{Pc, Span};
 use rustc_hash::FxHashMap;
@@ -17,6 +20,7 @@ pub struct Draft {
     pub kind: FunctionKind,
     pub file: String,
     pub blocks: Vec<DraftBlock>,
+    pub names: Names,
 }
 
 /// A block with at least one instruction. The index after the last block is the virtual exit.
@@ -29,7 +33,14 @@ pub struct DraftBlock {
 impl Draft {
     /// A function whose blocks are yet to be read.
     pub fn new(name: &str, kind: FunctionKind, file: &str) -> Self {
-        Self { name: name.into(), aliases: Vec::new(), kind, file: file.into(), blocks: Vec::new() }
+        Self {
+            name: name.into(),
+            aliases: Vec::new(),
+            kind,
+            file: file.into(),
+            blocks: Vec::new(),
+            names: Names::default(),
+        }
     }
 
     pub fn pc(&self) -> Pc {
@@ -79,10 +90,10 @@ impl Draft {
         let exit = self.blocks.len();
         for (index, block) in self.blocks.iter_mut().enumerate() {
             let last = &block.instructions[block.instructions.len() - 1];
-            let operation = last.operation();
-            if operation.jumps() {
+            let operation = &last.operation;
+            if operation.opcode.jumps() {
                 block.successors = targets(index, last)?;
-            } else if operation.leaves() {
+            } else if operation.opcode.leaves() {
                 block.successors.push(exit);
             }
             if operation.guard.is_some() || block.successors.is_empty() {
@@ -116,7 +127,7 @@ pub fn assemble(mut drafts: Vec<Draft>) -> Result<Program, CfgError> {
         for block in draft.blocks {
             let first = program.instructions.next_idx();
             program.instructions.extend(block.instructions.into_iter().map(|mut instruction| {
-                instruction.callee = callee(&instruction.text, &names);
+                instruction.callee = callee(&instruction, &names);
                 instruction
             }));
             let inside = block.successors.iter().filter(|&&successor| successor < exit);
@@ -129,7 +140,7 @@ pub fn assemble(mut drafts: Vec<Draft>) -> Result<Program, CfgError> {
         }
         check_size(&draft.file, program.blocks.len(), program.instructions.len())?;
         let blocks = Span { start, end: program.blocks.next_idx() };
-        program.functions.push(Function { name: draft.name, kind: draft.kind, blocks });
+        program.functions.push(Function { name: draft.name, kind: draft.kind, blocks, names: draft.names });
     }
     Ok(program)
 }
@@ -143,7 +154,8 @@ pub fn check_size(file: &str, blocks: usize, instructions: usize) -> Result<(), 
     }
 }
 
-fn callee(text: &str, names: &FxHashMap<String, FunctionId>) -> Option<Callee> {
+fn callee(instruction: &Instruction, names: &FxHashMap<String, FunctionId>) -> Option<Callee> {
+    let text = &*instruction.text;
     // A dump shows only the last line of a call: `);`, or `, prototype_0;` through a pointer.
     if text == ");" {
         return Some(Callee::Hidden);
@@ -151,8 +163,10 @@ fn callee(text: &str, names: &FxHashMap<String, FunctionId>) -> Option<Callee> {
     if text.starts_with(", prototype") {
         return Some(Callee::Indirect);
     }
-    let operation = Some(text).filter(|text| text.contains("call")).map(Operation::parse).filter(Operation::is_call)?;
-    let (_, sources) = operation.destination_and_sources();
+    let mut sources = (instruction.operation.opcode == Opcode::Call).then(|| Syntax::parse(text).operands())?;
+    if sources.first().is_some_and(|results| results.starts_with('(')) {
+        sources.remove(0);
+    }
     let target = sources.first().copied().unwrap_or_default();
     let has_prototype = sources.iter().skip(1).any(|operand| !operand.starts_with('('));
     match names.get(target) {

@@ -1,9 +1,10 @@
 //! The simulator's basic-block dump, in its 3.x and 4.2 forms, alone or inside a log.
 
+use super::decoder::{Decoder, ModuleVariables};
 use super::draft::{Draft, DraftBlock, check_size};
-use super::operation::is_identifier;
 use super::statements::{Statement, Statements, on_one_line, strip_comments};
-use super::{CfgError, FunctionKind, Instruction};
+use super::syntax::{Syntax, is_identifier};
+use super::{CfgError, FunctionKind, Instruction, Opcode};
 use crate::units::Pc;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -65,6 +66,7 @@ enum Section {
 /// One function while its rows are read.
 struct Rows<'a> {
     draft: Draft,
+    decoder: Decoder<'a>,
     section: Section,
     line: usize,
     labels: FxHashMap<&'a str, usize>,
@@ -81,6 +83,7 @@ impl<'a> Rows<'a> {
     fn new(file: &str, name: &str, line: usize) -> Self {
         Self {
             draft: Draft::new(name, FunctionKind::Unknown, file),
+            decoder: Decoder::new(),
             section: Section::Blocks,
             line,
             labels: FxHashMap::default(),
@@ -144,12 +147,9 @@ impl<'a> Rows<'a> {
             self.ends.push(0);
         }
         self.place = (place, if place == self.place.0 { self.place.1 + 1 } else { 0 });
-        blocks[index].instructions.push(Instruction {
-            pc,
-            text: nth_instruction(text, self.place.1),
-            callee: None,
-            source: None,
-        });
+        let text = nth_instruction(text, self.place.1);
+        let operation = self.decoder.decode(&Syntax::parse(&text), &ModuleVariables::default());
+        blocks[index].instructions.push(Instruction { pc, text, operation, span: None, callee: None, source: None });
         self.ends[index] = self.line;
         Ok(())
     }
@@ -194,14 +194,14 @@ impl<'a> Rows<'a> {
             }
         } else {
             self.draft.derive_edges(|block, branch| {
-                let target = branch.operation().operands().first().and_then(|&label| self.labels.get(label));
+                let target = Syntax::parse(&branch.text).operands().first().and_then(|&label| self.labels.get(label));
                 let unknown =
                     || CfgError::NoLinks { file: file.clone(), line: self.ends[block], text: branch.text.to_string() };
                 Ok(smallvec![*target.ok_or_else(unknown)?])
             })?;
         }
-        let returns_value = |instruction: &Instruction| instruction.text.contains("func_retval");
-        if self.draft.blocks.iter().flat_map(|block| &block.instructions).any(returns_value) {
+        self.draft.names = self.decoder.names;
+        if self.draft.names.variables.iter().any(|variable| variable.name.contains("func_retval")) {
             self.draft.kind = FunctionKind::Device;
         }
         dump.is_version_3 |= !self.labels.is_empty();
@@ -213,12 +213,12 @@ impl<'a> Rows<'a> {
 /// Whether a block's links hold the edges that its last instruction must have. A lost edge would
 /// hide a path from the bound.
 fn links_fit(block: &DraftBlock, index: usize, exit: usize) -> bool {
-    let operation = block.instructions[block.instructions.len() - 1].operation();
-    let falls_through =
-        operation.guard.is_some() || !(operation.jumps() || operation.leaves() || operation.opcode.is_empty());
+    let operation = &block.instructions[block.instructions.len() - 1].operation;
+    let opcode = operation.opcode;
+    let falls_through = operation.guard.is_some() || !(opcode.jumps() || opcode.leaves() || opcode == Opcode::Hidden);
     !block.successors.is_empty()
         && (!falls_through || block.successors.contains(&(index + 1)))
-        && (!operation.leaves() || block.successors.contains(&exit))
+        && (!opcode.leaves() || block.successors.contains(&exit))
 }
 
 /// A row shows the whole source line, which may hold several instructions.

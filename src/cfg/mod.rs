@@ -4,19 +4,24 @@
 //! function's blocks and a block's instructions are spans of IDs. Blocks are cut as the simulator
 //! cuts them. The virtual exit is no block: a block that leaves its function has `exits` set.
 
+mod declarations;
+mod decoder;
 mod demangle;
 mod draft;
 mod dump;
 mod error;
+mod mnemonic;
 mod modules;
 mod operation;
 mod ptx;
 mod sources;
 mod statements;
+mod syntax;
 
 pub use dump::is_dump_line;
 pub use error::CfgError;
-pub use operation::{Operation, identifiers};
+pub use mnemonic::{Comparison, Kind, Modifier, Modifiers, Opcode, Space, Type};
+pub use operation::{Address, Axis, Guard, Operand, Operation, Owner, Register, Special, Variable, VariableId};
 pub use sources::{ProgramFile, load_order, loaded_ptx, needs_order};
 
 use crate::units::{Pc, Span, id};
@@ -76,6 +81,23 @@ pub struct Function {
     pub kind: FunctionKind,
     /// Its blocks. The first is the entry.
     pub blocks: Span<BlockId>,
+    /// What its instructions name.
+    pub names: Names,
+}
+
+/// The registers and variables of one function.
+#[derive(Debug, Default)]
+pub struct Names {
+    /// How many registers it uses.
+    pub registers: usize,
+    /// The variables that it names.
+    pub variables: IndexVec<VariableId, Variable>,
+    /// Its parameters, in order: variables, or registers. A dump does not declare them.
+    pub parameters: Vec<Operand>,
+    /// Its results, in the same way.
+    pub results: Vec<Operand>,
+    /// Whether some operand uses registers in a way that is not understood.
+    pub is_partial: bool,
 }
 
 /// A basic block.
@@ -98,6 +120,10 @@ pub struct Instruction {
     pub pc: Pc,
     /// Its text on one line. A dump shows only the last line of an instruction that has several.
     pub text: Box<str>,
+    /// What it does.
+    pub operation: Operation,
+    /// The bytes of its PTX file that hold it. An instruction from a dump has none.
+    pub span: Option<std::ops::Range<u32>>,
     /// What it calls, if it enters another function.
     pub callee: Option<Callee>,
     /// Where it comes from in the CUDA source: the line itself, then each call that inlined it.
@@ -135,9 +161,12 @@ pub enum Callee {
 }
 
 impl Instruction {
-    /// Its guard, opcode and operands.
-    pub fn operation(&self) -> Operation<'_> {
-        Operation::parse(&self.text)
+    /// Its opcode, modifiers and constants, which stay the same when an edit elsewhere renumbers
+    /// registers and labels.
+    pub fn outline(&self) -> impl Iterator<Item = &str> {
+        let syntax = syntax::Syntax::parse(&self.text);
+        let is_constant = |operand: &&str| operand.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+        [syntax.opcode].into_iter().chain(syntax.modifiers()).chain(syntax.operands().into_iter().filter(is_constant))
     }
 }
 
@@ -154,6 +183,15 @@ impl Function {
 
     fn demangle(&self, options: cpp_demangle::DemangleOptions) -> String {
         demangle::demangle(&self.name, options).unwrap_or_else(|| self.name.clone())
+    }
+
+    /// The size of each parameter, if all are declared with one.
+    pub fn parameter_bytes(&self) -> Option<Vec<u64>> {
+        let bytes = |parameter: &Operand| match *parameter {
+            Operand::Variable(variable) => self.names.variables[variable].bytes,
+            _ => None,
+        };
+        self.names.parameters.iter().map(bytes).collect::<Option<_>>().filter(|_| self.kind == FunctionKind::Kernel)
     }
 
     /// Whether `name` is this function's mangled name, signature or plain name.

@@ -9,6 +9,8 @@ pub struct Module<'a> {
     pub text: &'a str,
     /// How many of the file's lines come before it.
     pub lines_before: usize,
+    /// How many of its bytes do.
+    pub bytes_before: usize,
 }
 
 /// Whether `text` has the directive that every module starts with.
@@ -30,7 +32,10 @@ pub fn modules(text: &str) -> Vec<Module<'_>> {
         if has_version(section) {
             // The simulator extracts it as `APP.N.sm_XX.ptx`, and orders those by XX and then by name.
             let number = modules.len() + 1;
-            modules.push(((architecture, number.to_string()), Module { text: section, lines_before }));
+            modules.push((
+                (architecture, number.to_string()),
+                Module { text: section, lines_before, bytes_before: start },
+            ));
         }
         lines_before += text[start..next.end].matches('\n').count();
         start = next.end;

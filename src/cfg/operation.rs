@@ -1,100 +1,186 @@
-//! The parts of one PTX instruction.
+//! What one instruction does: its opcode, modifiers and operands, with every name resolved.
 
-use smallvec::SmallVec;
+use super::{Comparison, Modifier, Modifiers, Opcode, Space, Type};
+use crate::units::id;
 
-/// An instruction's text, taken apart. Parsing never fails: text that is no whole instruction,
-/// such as the `);` that a dump shows for a call, has an empty opcode.
-#[derive(Clone, Copy, Debug)]
-pub struct Operation<'a> {
-    /// The predicate register that guards it, and the value under which it runs.
-    pub guard: Option<(&'a str, bool)>,
-    /// The opcode alone: `ld` in `ld.global.u32`.
-    pub opcode: &'a str,
-    modifiers: &'a str,
-    operands: &'a str,
+id! {
+    /// A scalar register of one function. Each scope's registers and each component of a vector
+    /// register have their own.
+    Register
+}
+id! {
+    /// A variable that one function names.
+    VariableId
 }
 
-impl<'a> Operation<'a> {
-    /// Takes an instruction apart.
-    pub fn parse(text: &'a str) -> Self {
-        let mut rest = text.trim().trim_end_matches(';');
-        let mut guard = None;
-        if let Some(guarded) = rest.strip_prefix('@') {
-            let guarded = guarded.trim_start();
-            let register = guarded.trim_start_matches(['!', ' ']);
-            let (name, after) = register.split_once(char::is_whitespace).unwrap_or((register, ""));
-            guard = Some((name, !guarded.starts_with('!')));
-            rest = after.trim_start();
+/// A dimension of a grid or a thread block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Axis {
+    /// `.x`
+    X,
+    /// `.y`
+    Y,
+    /// `.z`
+    Z,
+}
+
+/// A special register whose value follows from the launch. Any other, such as a clock, is a
+/// [`Register`] that nothing writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    /// `%tid`
+    ThreadIndex(Axis),
+    /// `%ntid`
+    BlockSize(Axis),
+    /// `%ctaid`
+    BlockIndex(Axis),
+    /// `%nctaid`
+    GridSize(Axis),
+    /// `%laneid`
+    Lane,
+}
+
+/// One scalar operand. A vector is as many operands as it has elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// A register.
+    Register(Register),
+    /// The complement of a predicate.
+    Not(Register),
+    /// A special register.
+    Special(Special),
+    /// An integer in two's complement, or the bits of a floating-point number.
+    Constant(u64),
+    /// The address of a variable.
+    Variable(VariableId),
+    /// The sink `_`, or a constant that is not understood.
+    Other,
+}
+
+impl Operand {
+    /// The register that it reads or writes.
+    pub fn register(self) -> Option<Register> {
+        match self {
+            Self::Register(register) | Self::Not(register) => Some(register),
+            _ => None,
         }
-        let is_mnemonic = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | ':');
-        let (mnemonic, operands) = rest.split_at(rest.find(|c| !is_mnemonic(c)).unwrap_or(rest.len()));
-        let (opcode, modifiers) = mnemonic.split_once('.').unwrap_or((mnemonic, ""));
-        let opcode = if opcode.starts_with(|c: char| c.is_ascii_lowercase()) { opcode } else { "" };
-        Self { guard, opcode, modifiers, operands: operands.trim() }
+    }
+}
+
+/// The predicate under which an instruction runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Guard {
+    /// The register.
+    pub register: Register,
+    /// The value for which the instruction runs.
+    pub holds: bool,
+}
+
+/// Where a load, a store or an atomic goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// A register, a variable or a constant.
+    pub base: Operand,
+    /// Bytes added to it.
+    pub offset: i64,
+}
+
+/// One decoded instruction.
+#[derive(Clone, Debug)]
+pub struct Operation {
+    /// The predicate under which it runs.
+    pub guard: Option<Guard>,
+    /// What it does.
+    pub opcode: Opcode,
+    /// Its first type: that of the result, in a conversion.
+    pub result_type: Option<Type>,
+    /// Its last type: that of the sources.
+    pub source_type: Option<Type>,
+    /// The memory that it names. A generic access names none.
+    pub space: Option<Space>,
+    /// What a `setp` or `set` tests.
+    pub comparison: Option<Comparison>,
+    /// Its other modifiers.
+    pub modifiers: Modifiers,
+    /// The destinations, then the sources.
+    pub(super) operands: Box<[Operand]>,
+    pub(super) destinations: u32,
+    /// If the first source is the base of an address, the offset from it.
+    pub(super) offset: Option<i64>,
+}
+
+impl Operation {
+    /// What it writes: for a call, its results.
+    pub fn destinations(&self) -> &[Operand] {
+        &self.operands[..self.destinations as usize]
     }
 
-    /// The modifiers: `global` and `u32` in `ld.global.u32`.
-    pub fn modifiers(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
-        self.modifiers.split('.').map(|modifier| modifier.split(':').next().unwrap_or(modifier))
+    /// What it reads, apart from its guard and its address: for a call, its arguments.
+    pub fn sources(&self) -> &[Operand] {
+        &self.operands[self.destinations as usize + usize::from(self.offset.is_some())..]
     }
 
-    /// Whether it has this modifier.
-    pub fn has(&self, modifier: &str) -> bool {
-        self.modifiers().any(|own| own == modifier)
+    /// Where it loads or stores.
+    pub fn address(&self) -> Option<Address> {
+        self.offset.map(|offset| Address { base: self.operands[self.destinations as usize], offset })
     }
 
-    /// The operands. A bracketed list is one operand.
-    pub fn operands(&self) -> SmallVec<[&'a str; 4]> {
-        let mut depth = 0_i32;
-        let is_separator = |c: char| {
-            depth += i32::from(matches!(c, '(' | '[' | '{')) - i32::from(matches!(c, ')' | ']' | '}'));
-            c == ',' && depth == 0
-        };
-        self.operands.split(is_separator).map(str::trim).filter(|operand| !operand.is_empty()).collect()
+    /// Every operand that it reads: the base of its address, and then its sources.
+    pub fn inputs(&self) -> &[Operand] {
+        &self.operands[self.destinations as usize..]
     }
 
-    /// The operand that it writes, and the operands that it reads.
-    pub fn destination_and_sources(&self) -> (Option<&'a str>, SmallVec<[&'a str; 4]>) {
-        let mut operands = self.operands();
-        let writes = operands.first().is_some_and(|first| match self.opcode {
-            "bra" | "brx" | "nanosleep" => false,
-            "bar" | "barrier" => self.has("red"),
-            "call" => first.starts_with('('),
-            _ => !first.starts_with('['),
-        });
-        (writes.then(|| operands.remove(0)), operands)
+    /// The registers that it writes.
+    pub fn writes(&self) -> impl Iterator<Item = Register> + Clone {
+        self.destinations().iter().filter_map(|operand| operand.register())
     }
 
-    /// Whether it is a call.
-    pub fn is_call(&self) -> bool {
-        matches!(self.opcode, "call" | "callp")
+    /// The registers that it reads, its guard included.
+    pub fn reads(&self) -> impl Iterator<Item = Register> + Clone {
+        self.inputs().iter().filter_map(|operand| operand.register()).chain(self.guard.map(|guard| guard.register))
     }
 
-    /// Whether it leaves the function or ends the thread.
-    pub fn leaves(&self) -> bool {
-        matches!(self.opcode, "ret" | "retp" | "exit")
+    /// The registers that it reads or writes.
+    pub fn touches(&self) -> impl Iterator<Item = Register> + Clone {
+        self.reads().chain(self.writes())
     }
 
-    /// Whether it is a branch.
-    pub fn jumps(&self) -> bool {
-        matches!(self.opcode, "bra" | "brx" | "break")
+    /// Whether it has a modifier.
+    pub fn has(&self, modifier: Modifier) -> bool {
+        self.modifiers.contains(modifier)
     }
 
     /// Whether it waits for the other warps of the thread block.
     pub fn is_barrier(&self) -> bool {
-        matches!(self.opcode, "bar" | "barrier") && !self.has("warp") && !self.has("arrive")
+        self.opcode == Opcode::Bar && !self.has(Modifier::Warp) && !self.has(Modifier::Arrive)
+    }
+
+    /// Whether the warp issues nothing more until it has completed.
+    pub fn blocks_warp(&self) -> bool {
+        matches!(self.opcode, Opcode::Atom | Opcode::Red | Opcode::Fence)
     }
 }
 
-/// Whether `c` can be part of a PTX identifier.
-pub(super) fn is_identifier(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '$' | '%')
+/// A variable in memory, or a parameter.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Its name.
+    pub name: String,
+    /// Where it lies. A dump does not declare variables.
+    pub space: Option<Space>,
+    /// Its size, if it is declared with one.
+    pub bytes: Option<u64>,
+    /// Whose it is.
+    pub owner: Owner,
 }
 
-/// The registers and symbols that an operand names, without components: `%tid` for `%tid.x`.
-pub fn identifiers(operand: &str) -> impl Iterator<Item = &str> {
-    operand
-        .split(|c| !is_identifier(c) && c != '.')
-        .filter_map(|word| word.split('.').next())
-        .filter(|word| word.starts_with(|c: char| !c.is_ascii_digit()))
+/// Whose a variable is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// Every function that names it means the same one.
+    Module,
+    /// The function declares it in its body.
+    Function,
+    /// The function's caller or launch gives it. The number counts from 0, where it is known.
+    Caller(Option<usize>),
 }

@@ -1,10 +1,12 @@
 //! PTX to functions, with the PCs and the blocks that the simulator would give them.
 
+use super::declarations::{Storage, declarations};
+use super::decoder::{Decoder, ModuleVariables};
 use super::draft::{Draft, DraftBlock, check_size};
 use super::modules::{Module, modules};
-use super::operation::identifiers;
 use super::statements::{Statement, Statements, on_one_line, strip_comments};
-use super::{CfgError, FunctionKind, Instruction, Operation, SourceLine, SourcePlace};
+use super::syntax::{Syntax, identifiers};
+use super::{CfgError, FunctionKind, Instruction, Opcode, SourceLine, SourcePlace};
 use crate::limits;
 use crate::units::Pc;
 use itertools::Itertools;
@@ -29,6 +31,8 @@ fn parse_module(file: &str, module: &Module<'_>, next_pc: &mut Pc) -> Result<Vec
         statements: Statements::after_lines(module.lines_before, &text),
         files: source_files(&text),
         places: FxHashMap::default(),
+        variables: ModuleVariables::default(),
+        bytes_before: module.bytes_before,
         next_pc,
     };
     let mut drafts = Vec::new();
@@ -39,6 +43,11 @@ fn parse_module(file: &str, module: &Module<'_>, next_pc: &mut Pc) -> Result<Vec
             Statement::Directive(text) => {
                 if let Some((alias, function)) = alias(text) {
                     aliases.entry(function).or_default().push(alias.into());
+                }
+                for declaration in declarations(text) {
+                    if let Storage::Memory(space, bytes) = declaration.storage {
+                        parser.variables.insert(declaration.name, (space, bytes));
+                    }
                 }
             }
             Statement::Unfinished => return Err(parser.error("the file ends inside a statement")),
@@ -81,12 +90,30 @@ fn signature(header: &str) -> Option<(&str, FunctionKind)> {
     Some((outside.find_map(|part| identifiers(part).next())?, kind))
 }
 
+/// A decoder that knows the results and parameters in the header of the function called `name`,
+/// which is a slice of it.
+fn decoder_for<'a>(header: &'a str, name: &'a str) -> Decoder<'a> {
+    let (before, after) = header.split_at(name.as_ptr().addr() - header.as_ptr().addr());
+    let results = before.trim_end().strip_suffix(')').and_then(|before| before.rsplit('(').next());
+    let parameters = after[name.len()..].trim_start().strip_prefix('(').and_then(|after| after.split(')').next());
+    let declared = |list: Option<&'a str>| list.into_iter().flat_map(|list| list.split(',')).map(declarations);
+    let mut decoder = Decoder::new();
+    declared(results).flatten().for_each(|result| decoder.declare_result(result));
+    for (index, parameter) in declared(parameters).enumerate() {
+        parameter.into_iter().for_each(|parameter| decoder.declare_parameter(parameter, index));
+    }
+    decoder.open_scope();
+    decoder
+}
+
 struct Parser<'a> {
     file: &'a str,
     statements: Statements<'a>,
     files: FxHashMap<u32, Arc<str>>,
     /// The latest place seen at each position, so that `inlined_at` can be followed outwards.
     places: FxHashMap<Position, SourcePlace>,
+    variables: ModuleVariables<'a>,
+    bytes_before: usize,
     next_pc: &'a mut Pc,
 }
 
@@ -140,9 +167,10 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads a function's body. One without instructions takes no PCs and cannot run.
-    fn function(&mut self, header: &str) -> Result<Option<Draft>, CfgError> {
+    fn function(&mut self, header: &'a str) -> Result<Option<Draft>, CfgError> {
         let (name, kind) = signature(header).ok_or_else(|| self.error("expected .entry or .func before this `{`"))?;
         let mut draft = Draft::new(name, kind, self.file);
+        let mut decoder = decoder_for(header, name);
         let mut labels = Labels { parents: vec![None], targets: FxHashMap::default() };
         // For each block, the scope and the offset of its last instruction.
         let mut ends = Vec::new();
@@ -177,28 +205,35 @@ impl<'a> Parser<'a> {
                 Statement::Open => {
                     scopes.push(labels.parents.len());
                     labels.parents.push(Some(scope));
+                    decoder.open_scope();
                 }
-                Statement::Close => drop(scopes.pop()),
+                Statement::Close => {
+                    scopes.pop();
+                    decoder.close_scope();
+                }
                 Statement::Label(name) => label = Some(name),
-                Statement::Directive(text) => {
-                    if text.split_whitespace().next() == Some(".loc") {
-                        source = self.place(text);
-                    }
+                Statement::Directive(text) if text.split_whitespace().next() == Some(".loc") => {
+                    source = self.place(text)
                 }
+                Statement::Directive(text) => declarations(text).into_iter().for_each(|own| decoder.declare(own)),
                 Statement::Instruction(text) => {
-                    let operation = Operation::parse(text);
-                    if operation.opcode.is_empty() {
+                    let operation = decoder.decode(&Syntax::parse(text), &self.variables);
+                    let opcode = operation.opcode;
+                    if opcode == Opcode::Hidden {
                         return Err(self.error("expected an instruction here"));
                     }
                     if cut {
                         draft.blocks.push(DraftBlock::default());
                         ends.push((0, 0));
                     }
-                    cut = operation.jumps() || operation.leaves() || (operation.is_call() && operation.guard.is_some());
+                    cut = opcode.jumps() || opcode.leaves() || (opcode == Opcode::Call && operation.guard.is_some());
                     let last = draft.blocks.len() - 1;
+                    let end = (self.bytes_before + self.statements.offset()) as u32;
                     let instruction = Instruction {
                         pc: *self.next_pc,
                         text: on_one_line(text),
+                        operation,
+                        span: Some(end - text.len() as u32..end),
                         callee: None,
                         source: source.clone(),
                     };
@@ -214,14 +249,14 @@ impl<'a> Parser<'a> {
         }
         draft.derive_edges(|block, branch| {
             let (scope, offset) = ends[block];
-            let operation = branch.operation();
-            let target = operation.operands().last().copied().unwrap_or_default();
+            let target = Syntax::parse(&branch.text).operands().last().copied().unwrap_or_default();
             labels.blocks(scope, target).ok_or_else(|| CfgError::Ptx {
                 file: self.file.into(),
                 line: self.statements.line_at(offset),
                 cause: format!("`{}` names a label that function {name} does not define", branch.text),
             })
         })?;
+        draft.names = decoder.names;
         Ok(Some(draft).filter(|draft| !draft.blocks.is_empty()))
     }
 

@@ -1,6 +1,6 @@
 //! PTX text to a sequence of statements.
 
-use super::operation::is_identifier;
+use super::syntax::is_identifier;
 use regex::{Captures, Regex};
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -27,7 +27,7 @@ pub enum Statement<'a> {
     Unfinished,
 }
 
-/// Replaces each comment by a blank, and keeps line numbers.
+/// Replaces each comment by blanks, and keeps line numbers and offsets.
 pub fn strip_comments(text: &str) -> Cow<'_, str> {
     static STRING_OR_COMMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""(?:[^"\\\n]|\\.)*"|//[^\n]*|/\*(?s:.*?)\*/"#).expect("a valid pattern"));
@@ -36,7 +36,7 @@ pub fn strip_comments(text: &str) -> Cow<'_, str> {
     }
     STRING_OR_COMMENT.replace_all(text, |found: &Captures| match &found[0] {
         string if string.starts_with('"') => string.to_owned(),
-        comment => " ".to_owned() + &"\n".repeat(comment.matches('\n').count()),
+        comment => comment.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect(),
     })
 }
 

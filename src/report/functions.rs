@@ -2,7 +2,7 @@
 
 use super::{BlockReport, FunctionReport, LoopReport};
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::{BlockId, Callee, FunctionId, Program};
+use crate::cfg::{BlockId, Callee, FunctionId, Instruction, Opcode, Program};
 use crate::profile::Profile;
 use index_vec::{IndexVec, index_vec};
 use petgraph::graph::DiGraph;
@@ -20,17 +20,8 @@ pub fn loop_source(structure: &Structure, id: LoopId) -> Option<String> {
     first.map(ToString::to_string).or_else(|| block_source(program, own.header))
 }
 
-/// An edit elsewhere renumbers registers and labels, so names are left out.
 fn code_hash(program: &Program, block: BlockId) -> String {
-    let words = program.code(block).iter().flat_map(|instruction| {
-        let operation = instruction.operation();
-        let constants = operation
-            .operands()
-            .into_iter()
-            .filter(|operand| operand.starts_with(|c: char| c.is_ascii_digit() || c == '-'));
-        [operation.opcode].into_iter().chain(operation.modifiers()).chain(constants)
-    });
-    super::hash(words)[..16].into()
+    super::hash(program.code(block).iter().flat_map(Instruction::outline))[..16].into()
 }
 
 pub fn describe(structure: &Structure, profile: &Profile) -> Vec<FunctionReport> {
@@ -84,7 +75,7 @@ fn notes(program: &Program, function: FunctionId, is_recursive: bool) -> Vec<Str
     let instructions = program.instructions_of(function).iter().map(|id| &program.instructions[id]);
     let found = instructions.filter_map(|own| match own.callee {
         Some(Callee::Indirect) => Some(format!("indirect call at PC {}, which prevents a bound", own.pc)),
-        _ => (own.text.contains("brx") && own.operation().jumps()).then(|| format!("jump table at PC {}", own.pc)),
+        _ => (own.operation.opcode == Opcode::Brx).then(|| format!("jump table at PC {}", own.pc)),
     });
     is_recursive.then(|| "recursion, which prevents a bound".to_owned()).into_iter().chain(found).collect()
 }

@@ -1,7 +1,7 @@
 //! The worst path's time, and the runs' coverage, by instruction and by source line.
 
 use super::LineReport;
-use crate::bound::{BlockCost, Bound, Evidence, blocks_warp};
+use crate::bound::{BlockCost, Bound, Evidence};
 use crate::cfg::{BlockId, InstructionId, SourceLine};
 use crate::units::Cycles;
 use itertools::Itertools;
@@ -22,10 +22,10 @@ pub fn instruction_costs(evidence: Evidence<'_>, worst: &Bound) -> Vec<(Instruct
         let handover = own.successors.iter().map(|&next| stall(program.blocks[next].instructions.start)).max();
         let mut weights = vec![0; own.instructions.count()];
         for (index, id) in own.instructions.iter().enumerate() {
-            let operation = program.instructions[id].operation();
+            let operation = &program.instructions[id].operation;
             let (payer, wait) = match id == own.instructions.last() {
                 true => (index, handover.unwrap_or(0)),
-                false if blocks_warp(&operation) || operation.is_barrier() => (index, stall(id + 1)),
+                false if operation.blocks_warp() || operation.is_barrier() => (index, stall(id + 1)),
                 false => (index + 1, stall(id + 1)),
             };
             // Each instruction has its own cycle. The cap keeps the product below within 128 bits.
