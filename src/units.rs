@@ -42,6 +42,23 @@ number! {
     Hertz(u64) as "{}"
 }
 
+number! {
+    /// A size, or an offset.
+    Bytes(u64) as "{}"
+}
+number! {
+    /// A place in the GPU's memory.
+    DeviceAddress(u64) as "{:#x}"
+}
+number! {
+    /// A stream: 0 is the default one, and others count from 1 in order of first use.
+    Stream(u32) as "{}"
+}
+
+/// Some lanes of a warp, but not none. Lane 0 is the lowest bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaneMask(pub std::num::NonZeroU32);
+
 impl Cycles {
     /// The time from `earlier` to `self`, or zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Self {

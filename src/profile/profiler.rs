@@ -180,7 +180,7 @@ impl<'s> Profiler<'s> {
                 self.run.pushes += 1;
                 self.run.pushed.push_back((self.run.pushes, name.clone(), *shape));
             }
-            Mark::Block { sm, slots, uid } => slots.clone().for_each(|slot| self.gpu.assign(*sm, Slot(slot), *uid)),
+            Mark::Block { sm, slots, uid, .. } => slots.clone().for_each(|slot| self.gpu.assign(*sm, Slot(slot), *uid)),
             Mark::KernelNames(names) => self.run.names = Some(names.clone()),
             // Numbering that starts again shows that runs were joined into one file.
             &Mark::LaunchUid(uid) => {
@@ -195,7 +195,7 @@ impl<'s> Profiler<'s> {
                 return Err(self.explain(Problem::LostIssues(count, self.run.issues)));
             }
             Mark::Problem(problem) => return Err(problem.clone()),
-            Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::DumpRow(_) => {}
+            Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::DumpRow(_) | Mark::Host(_) => {}
         }
         Ok(())
     }

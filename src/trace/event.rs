@@ -1,7 +1,8 @@
 //! What a trace says, whatever its format.
 
+use super::HostCall;
 use super::bindings::Binding;
-use crate::units::{Cycles, LANES, Pc, Slot, Sm};
+use crate::units::{Cycles, LANES, LaneMask, Pc, Slot, Sm};
 
 /// One instruction issued by one warp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub struct Issue {
     pub sm: Sm,
     /// The warp's slot on that SM.
     pub slot: Slot,
+    /// The active lanes, if the format shows them.
+    pub lanes: Option<LaneMask>,
     /// The line within its batch, from 0.
     pub line: u32,
 }
@@ -70,7 +73,9 @@ pub enum Mark {
     Anchor(Pc, String),
     /// `NEW KERNEL`.
     NewKernel,
-    /// The application launches a kernel.
+    /// The application calls the runtime.
+    Host(HostCall),
+    /// The simulator is given a launch.
     Pushed(String, Shape),
     /// A thread block of launch `uid` takes warp slots on an SM.
     Block {
@@ -80,6 +85,9 @@ pub enum Mark {
         slots: std::ops::Range<u16>,
         /// The launch's number, from 1, if the log gives it.
         uid: Option<u64>,
+        /// Its position in the grid, counted along x, then y, then z, if the format gives it. The
+        /// simulator starts a launch's blocks in that order.
+        index: Option<u64>,
     },
     /// The kernels whose statistics follow.
     KernelNames(Vec<String>),

@@ -53,6 +53,7 @@ pub fn push_issue(batch: &mut Batch, pc: u64, slot: u64, sm: u64, cycle: u64) {
             cycle: Cycles(cycle),
             sm: Sm(sm as u16),
             slot: Slot(slot as u16),
+            lanes: None,
             line: batch.lines,
         });
     } else {

@@ -126,7 +126,7 @@ fn thread_block(text: &[u8], start: usize) -> Option<Mark> {
         None => prefix_before(text, text.len())?.2,
     };
     Some(match sm < limits::SMS && first < end && end <= limits::SLOTS {
-        true => Mark::Block { sm: Sm(sm as u16), slots: first as u16..end as u16, uid },
+        true => Mark::Block { sm: Sm(sm as u16), slots: first as u16..end as u16, uid, index: None },
         false => Mark::Problem(Problem::OutOfRange(sm, end)),
     })
 }

@@ -119,7 +119,7 @@ impl StoredMark {
             Mark::NewKernel => Self::NewKernel,
             Mark::Pushed(name, Shape::Grid { grid, block }) => Self::PushedGrid(name, grid, block),
             Mark::Pushed(name, Shape::Warps(warps)) => Self::PushedWarps(name, warps),
-            Mark::Block { sm, slots, uid } => {
+            Mark::Block { sm, slots, uid, .. } => {
                 Self::Block { sm: sm.0, first: slots.start, end: slots.end, uid: uid.unwrap_or(0) }
             }
             Mark::KernelNames(names) => Self::KernelNames(names),
@@ -127,6 +127,7 @@ impl StoredMark {
             Mark::LaunchTime(time) => Self::LaunchTime(time.0),
             Mark::IssueCount(count) => Self::IssueCount(count),
             Mark::Exited => Self::Exited,
+            Mark::Host(_) => return Err(Problem::NoIssues),
             Mark::Problem(Problem::DamagedTuple(line)) => Self::DamagedTuple(line),
             Mark::Problem(Problem::OutOfRange(sm, slot)) => Self::OutOfRange(sm, slot),
             Mark::Problem(problem) => return Err(problem),
@@ -144,7 +145,7 @@ impl StoredMark {
             Self::PushedGrid(name, grid, block) => Mark::Pushed(name, Shape::Grid { grid, block }),
             Self::PushedWarps(name, warps) => Mark::Pushed(name, Shape::Warps(warps)),
             Self::Block { sm, first, end, uid } if first < end => {
-                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid: (uid > 0).then_some(uid) }
+                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid: (uid > 0).then_some(uid), index: None }
             }
             Self::Block { .. } => return Err(invalid("a thread block has no warps")),
             Self::KernelNames(names) => Mark::KernelNames(names),
@@ -181,7 +182,7 @@ impl Columns {
             (pc, cycle) = (pc.wrapping_add_signed(pc_step), cycle.wrapping_add_signed(cycle_step));
             line = line.wrapping_add(line_step);
             let (sm, slot) = place(sm, slot)?;
-            batch.issues.push(Issue { pc: Pc(pc), cycle: Cycles(cycle), sm, slot, line });
+            batch.issues.push(Issue { pc: Pc(pc), cycle: Cycles(cycle), sm, slot, lanes: None, line });
         }
         for (after, line, mark) in self.marks {
             let after = after as usize;
