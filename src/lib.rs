@@ -18,6 +18,7 @@ pub mod bound;
 pub mod campaign;
 pub mod cfg;
 pub mod doctor;
+pub mod execute;
 pub mod host;
 pub mod ilp;
 pub mod limits;

@@ -5,7 +5,9 @@ use crate::cfg::{
 };
 use crate::units::Span;
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::ops::RangeInclusive;
 
 /// The registers of one function, with their writers and readers.
 #[derive(Debug)]
@@ -26,6 +28,8 @@ pub struct Dataflow<'p> {
     pub complete: bool,
     /// Whether it reads `%tid.x`, without which its blocks may be one thread wide.
     pub reads_lane_index: bool,
+    /// What its loads of arguments can give, in two's complement, where the launch says so.
+    pub arguments: FxHashMap<InstructionId, RangeInclusive<i64>>,
 }
 
 impl<'p> Dataflow<'p> {
@@ -41,6 +45,7 @@ impl<'p> Dataflow<'p> {
             readers: index_vec![SmallVec::new(); names.registers],
             complete: !names.is_partial,
             reads_lane_index: false,
+            arguments: FxHashMap::default(),
         };
         for id in instructions.iter() {
             let instruction = &program.instructions[id];

@@ -5,29 +5,37 @@
 //! reach has no dominator and is in no loop; one that cannot reach the exit has no post-dominator.
 
 mod dataflow;
+mod dependence;
 mod divergence;
 mod dominators;
+mod influence;
 mod ipg;
 mod loops;
+mod pointers;
 mod ranges;
 mod regrouping;
 mod strides;
 mod trips;
 mod uniformity;
+mod unrolling;
 
 pub use dataflow::Dataflow;
+pub use dependence::{Dependence, timing_operands};
 pub use divergence::{Divergence, Junction};
 pub use dominators::{Dominators, Rejoin};
 pub use ipg::{Edge, EdgeKind, Ipg, Ipoint, IpointId, Move};
 pub use loops::{Loop, LoopForest, LoopId};
 pub use regrouping::{Regrouping, regrouping};
 pub use strides::{Layout, lane_layout};
-pub use trips::{Proof, prove_trips};
-pub use uniformity::{data_dependent_blocks, data_dependent_branches, divergent_branches};
+pub use trips::{MEANINGFUL_TRIPS, Proof, prove_trips};
+pub use uniformity::divergent_branches;
+pub use unrolling::Unrolled;
 
-use crate::cfg::{BlockId, CfgError, Program};
+use crate::cfg::{BlockId, CfgError, FunctionId, Program};
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::sync::OnceLock;
 
 /// A program with all its graphs.
 #[derive(Debug)]
@@ -44,6 +52,8 @@ pub struct Structure {
     pub divergence: Divergence,
     /// The ipoints.
     pub ipg: Ipg,
+    dependence: IndexVec<FunctionId, OnceLock<Dependence>>,
+    unrolled: IndexVec<FunctionId, OnceLock<FxHashMap<LoopId, Unrolled>>>,
 }
 
 /// A list of blocks for each block.
@@ -60,6 +70,19 @@ impl Structure {
         let loops = LoopForest::new(&program, &dominators, &predecessors)?;
         let divergence = Divergence::new(&program, &dominators);
         let ipg = Ipg::new(&program);
-        Ok(Self { program, predecessors, dominators, loops, divergence, ipg })
+        let dependence = index_vec![OnceLock::new(); program.functions.len()];
+        let unrolled = index_vec![OnceLock::new(); program.functions.len()];
+        Ok(Self { program, predecessors, dominators, loops, divergence, ipg, dependence, unrolled })
+    }
+
+    /// How a loop was unrolled, if it is the main loop that unrolling made.
+    pub fn unrolled(&self, id: LoopId) -> Option<Unrolled> {
+        let function = self.program.blocks[self.loops.all[id].header].function;
+        self.unrolled[function].get_or_init(|| unrolling::main_loops(self, function)).get(&id).copied()
+    }
+
+    /// Where data has a say in a kernel.
+    pub fn dependence(&self, kernel: FunctionId) -> &Dependence {
+        self.dependence[kernel].get_or_init(|| Dependence::new(self, kernel))
     }
 }

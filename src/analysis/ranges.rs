@@ -210,6 +210,12 @@ impl<'a> Ranges<'a> {
         // An unsigned instruction agrees with the signed reading only on values that are not negative.
         let readable = |range: Range| kind.signed || range.low >= 0;
         let range = match operation.opcode {
+            Opcode::Ld => {
+                let values = self.flow.arguments.get(&at);
+                values
+                    .map(|values| Range { low: (*values.start()).into(), high: (*values.end()).into() })
+                    .filter(|&range| readable(range) || kind.bits == 64)
+            }
             Opcode::Mov if sources.len() == 1 => Some(source(0)),
             Opcode::Cvt => Some(source(0)).filter(|&range| readable(range) && range == range.within(Range::signed(32))),
             Opcode::Neg => Some(source(0).negated()),

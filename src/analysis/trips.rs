@@ -10,7 +10,7 @@ use super::{Dataflow, LoopId, Structure};
 use crate::cfg::{BlockId, Comparison, InstructionId, Opcode, Operand, Register};
 
 /// A limit above this comes from the width of a type, not from the program.
-const MEANINGFUL: i128 = 1 << 28;
+pub const MEANINGFUL_TRIPS: u64 = 1 << 28;
 /// A counter with a step up to this takes tens of millions of iterations to wrap.
 const SMALL_STEP: i128 = 64;
 /// How many copies and additions are followed from a comparison to its counter.
@@ -187,6 +187,6 @@ impl Prover<'_> {
             };
             (relation.less && meets && distance >= 0).then_some(distance / step)?
         };
-        (further < MEANINGFUL).then_some(Proof { max: further as u64 + 1, constant })
+        (further < MEANINGFUL_TRIPS.into()).then_some(Proof { max: further as u64 + 1, constant })
     }
 }

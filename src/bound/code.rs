@@ -1,11 +1,12 @@
 //! The code that one kernel can run, and what its instructions prove.
 
-use super::{Evidence, Obstacle};
+use super::{Basis, Evidence, Obstacle, Scope};
 use crate::analysis::{
-    Dataflow, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, data_dependent_blocks, data_dependent_branches,
+    Dataflow, Dependence, EdgeKind, IpointId, LoopId, MEANINGFUL_TRIPS, Proof, Regrouping, Structure,
     divergent_branches, prove_trips, regrouping,
 };
 use crate::cfg::{BlockId, Callee, FunctionId, Opcode};
+use crate::execute::{Field, Tally};
 use crate::profile::Timings;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -22,18 +23,24 @@ pub struct Routine<'a> {
 
 pub struct Code<'a> {
     pub structure: &'a Structure,
+    /// The most that the warps of the launches can do, if that is known.
+    pub tally: Option<&'a Tally>,
+    /// Whether runs made all those launches.
+    pub is_as_recorded: bool,
     /// Callees before their callers. The kernel is last.
     pub routines: Vec<Routine<'a>>,
-    /// Whether a block lies on a path from entry to exit that the facts allow.
+    /// Whether a block lies on a path from entry to exit that the facts and the launches allow.
     pub possible: IndexVec<BlockId, bool>,
     pub divergent: FxHashSet<BlockId>,
-    /// The kernel's own blocks for which data decides which warps run them.
+    /// The blocks for which data decides which warps run them.
     pub data_dependent: FxHashSet<BlockId>,
     /// The kernel's own loops that have an exit which no data decides.
     pub counted: FxHashSet<LoopId>,
     pub regrouping: FxHashMap<LoopId, Regrouping>,
     /// The possible loops, outer before inner, with what the code proves of each.
     pub loops: Vec<(LoopId, Option<Proof>)>,
+    /// For the loops that the launches' arguments limit, the most trips, and what that rests on.
+    pub given_trips: FxHashMap<LoopId, (u64, Basis)>,
     /// The loops in which a warp can reach a barrier.
     pub synchronised: FxHashSet<LoopId>,
     pub has_barrier: bool,
@@ -43,13 +50,16 @@ pub struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(evidence: Evidence<'a>, kernel: FunctionId, pooled: &Timings) -> Self {
+    pub fn new(evidence: Evidence<'a>, kernel: FunctionId, pooled: &Timings, scope: &'a Scope) -> Self {
         let structure = evidence.structure;
         let (routines, divergent, data_dependent, counted, regrouping, loops, synchronised, obstacles) =
             Default::default();
         let possible = index_vec![false; structure.program.blocks.len()];
         let mut code = Self {
             structure,
+            tally: scope.tally.as_ref().filter(|tally| !ends_in_callee(structure, kernel, tally)),
+            is_as_recorded: scope.is_as_recorded,
+            given_trips: FxHashMap::default(),
             routines,
             possible,
             divergent,
@@ -96,6 +106,7 @@ impl<'a> Code<'a> {
             .iter_mut()
             .for_each(|routine| routine.callers = callers.remove(&routine.flow.function).unwrap_or_default());
         code.analyse();
+        code.find_given_trips(scope);
         code
     }
 
@@ -122,8 +133,9 @@ impl<'a> Code<'a> {
             });
             let never_iterates =
                 loops.headed_by(block).and_then(|id| evidence.facts.loops.get(&id)).is_some_and(|fact| fact.max == 0);
-            (traps || never_iterates || evidence.facts.never.contains_key(&block))
-                && !pooled.ipoints.contains_key(&ipg.of_block[block].start)
+            let is_ruled_out = self.tally.is_some_and(|tally| !tally.blocks.contains_key(&block));
+            let is_unseen = !pooled.ipoints.contains_key(&ipg.of_block[block].start);
+            is_ruled_out || ((traps || never_iterates || evidence.facts.never.contains_key(&block)) && is_unseen)
         };
         let blocks = program.functions[function].blocks;
         let (mut reached, mut stack) = (vec![false; blocks.count()], vec![blocks.start]);
@@ -155,8 +167,12 @@ impl<'a> Code<'a> {
             self.divergent
                 .extend(divergent_branches(self.structure, flow).into_iter().filter(|&block| self.possible[block]));
             if flow.is_kernel {
-                let branches = data_dependent_branches(self.structure, flow);
-                self.data_dependent = data_dependent_blocks(self.structure, &branches);
+                let Dependence { branches, blocks: controlled, .. } = self.structure.dependence(flow.function);
+                let in_callees = self.routines.iter().filter(|own| !own.flow.is_kernel).flat_map(|own| &own.blocks);
+                let is_open = |block: &BlockId| {
+                    self.tally.is_none_or(|tally| tally.blocks.get(block).is_some_and(|own| own.is_open))
+                };
+                self.data_dependent = controlled.iter().chain(in_callees).copied().filter(is_open).collect();
                 let own = blocks.iter().filter_map(|&block| loops.headed_by(block));
                 self.counted.extend(own.filter(|&id| loops.all[id].exits.iter().any(|exit| !branches.contains(exit))));
             }
@@ -173,8 +189,32 @@ impl<'a> Code<'a> {
         }
         // A branch with one possible way on splits nothing.
         let has_choice = |block: BlockId| self.successors(block).count() + usize::from(program.blocks[block].exits) > 1;
-        self.divergent = self.divergent.iter().copied().filter(|&block| has_choice(block)).collect();
+        let may_split = |block: BlockId| self.tally.is_none_or(|tally| tally.may_split(block));
+        self.divergent =
+            self.divergent.iter().copied().filter(|&block| has_choice(block) && may_split(block)).collect();
         self.regrouping = regrouping(self.structure, &self.divergent);
+    }
+
+    /// Takes the lower of what executing the launches gave, and of what a loop's test proves from
+    /// their arguments. The former loses track of a wide range, and the latter of a chain of values.
+    fn find_given_trips(&mut self, scope: &Scope) {
+        let Some(Routine { flow, .. }) = self.routines.last_mut().filter(|_| !scope.launches.is_empty()) else {
+            return;
+        };
+        let loaded = |id| {
+            let values = scope.values(Field::loaded_by(&flow[id], flow.names()).into_iter().exactly_one().ok()?)?;
+            Some((id, values.min..=values.max))
+        };
+        flow.arguments = flow.instructions.iter().filter_map(loaded).collect();
+        for &(id, _) in &self.loops {
+            let in_kernel = !flow.arguments.is_empty()
+                && self.structure.program.blocks[self.structure.loops.all[id].header].function == flow.function;
+            let proof = in_kernel.then(|| prove_trips(self.structure, flow, id)).flatten();
+            let executed =
+                scope.tally.as_ref().and_then(|tally| *tally.trips.get(&id)?).filter(|&trips| trips < MEANINGFUL_TRIPS);
+            let lowest = proof.map(|proof| proof.max).into_iter().chain(executed).min();
+            self.given_trips.extend(lowest.map(|trips| (id, (trips, scope.basis))));
+        }
     }
 
     /// Whether a thread can come to a loop more than once from one place in the kernel.
@@ -184,6 +224,14 @@ impl<'a> Code<'a> {
             self.routines.iter().find(|routine| routine.flow.function == program.blocks[loops.all[id].header].function);
         let repeats = |&caller: &BlockId| loops.innermost(caller).is_some() || self.is_in_callee(caller);
         loops.all[id].parent.is_some() || own.is_some_and(|routine| routine.callers.iter().any(repeats))
+    }
+
+    /// Whether data decides how often a block runs, or which lanes make its accesses and where.
+    pub fn is_by_data(&self, block: BlockId) -> bool {
+        let Some(tally) = self.tally else { return true };
+        let mut accesses =
+            self.structure.program.blocks[block].instructions.iter().filter_map(|id| tally.accesses.get(&id));
+        tally.blocks.get(&block).is_some_and(|own| own.is_open) || accesses.any(|access| access.is_by_data)
     }
 
     /// Whether barriers may come between a warp's executions of a block.
@@ -223,4 +271,14 @@ impl<'a> Code<'a> {
         let (loops, rejoin) = (&self.structure.loops, self.structure.dominators.ipdom(block)?);
         loops.around(rejoin).take_while(|&id| !loops.contains(id, block)).filter(|&id| loops.all[id].irreducible).last()
     }
+}
+
+/// Whether a thread can end inside a device function. The model takes that for a return, after which
+/// its path needs blocks that no thread runs.
+fn ends_in_callee(structure: &Structure, kernel: FunctionId, tally: &Tally) -> bool {
+    let program = &structure.program;
+    let ends = |&block: &BlockId| {
+        program.blocks[block].function != kernel && program.terminator(block).operation.opcode == Opcode::Exit
+    };
+    tally.blocks.keys().any(ends)
 }

@@ -35,8 +35,16 @@ impl Contention {
     }
 
     /// Memory has one unit for the whole SM, and the rest one for each scheduler. An instruction
-    /// that has never run may meet the worst addresses that its code allows.
-    pub fn occupancy(self, flow: &Dataflow<'_>, id: InstructionId, latencies: &Latencies, is_seen: bool) -> u64 {
+    /// that has never run may meet the worst addresses that its code allows. `transactions` are its
+    /// sectors or bank conflicts, if the launch decides them.
+    pub fn occupancy(
+        self,
+        flow: &Dataflow<'_>,
+        id: InstructionId,
+        latencies: &Latencies,
+        transactions: Option<u64>,
+        is_seen: bool,
+    ) -> u64 {
         let unit = Unit::of(flow, id);
         if !unit.is_memory() {
             return latencies[unit].interval * self.resident.div_ceil(latencies.schedulers);
@@ -50,15 +58,10 @@ impl Contention {
         let each = match (unit, layout) {
             // Atomics on one word take turns, lane by lane.
             (Unit::Shared, None | Some(Layout { stride: 0, .. })) if is_atomic => LANES,
-            (Unit::Shared, None) => {
-                if is_seen {
-                    CHANCE_CONFLICTS
-                } else {
-                    LANES
-                }
-            }
+            (Unit::Shared, None) => transactions.unwrap_or(if is_seen { CHANCE_CONFLICTS } else { LANES }),
             (Unit::Shared, Some(layout)) => {
-                LANES.min(rows(layout) << (layout.stride / BANK_BYTES).max(1).trailing_zeros().min(LANES.ilog2()))
+                let conflicts = (layout.stride / BANK_BYTES).max(1).trailing_zeros().min(LANES.ilog2());
+                transactions.unwrap_or(LANES.min(rows(layout) << conflicts))
             }
             (_, layout) => {
                 let sectors = layout.map_or(LANES, |layout| {
@@ -68,7 +71,7 @@ impl Contention {
                     layout.stride % INTERLEAVE_BYTES == 0 && (is_atomic || layout.stride > 0)
                 });
                 // One slice serves a sector or a lane each cycle, for all SMs.
-                (sectors * SECTOR).max(if one_slice && !is_seen { LANES * self.sms } else { 0 })
+                (transactions.unwrap_or(sectors) * SECTOR).max(if one_slice && !is_seen { LANES * self.sms } else { 0 })
             }
         };
         each * self.resident

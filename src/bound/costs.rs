@@ -66,6 +66,15 @@ pub enum Waits {
     ByPhase,
 }
 
+/// Which blocks cost anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Charged {
+    All,
+    /// Those in which data has a say, as an addition to a recorded launch. That launch may have
+    /// met none of their costs, so each execution also pays for all that it can stall.
+    ByData,
+}
+
 /// Prices blocks for one launch shape.
 pub struct Costs<'a> {
     pub code: &'a Code<'a>,
@@ -73,6 +82,7 @@ pub struct Costs<'a> {
     pub pooled: &'a Timings,
     pub prices: &'a Prices,
     pub waits: Waits,
+    pub charged: Charged,
 }
 
 impl Costs<'_> {
@@ -89,7 +99,13 @@ impl Costs<'_> {
         let count = counts.blocks[block];
         let line = |ipoint| {
             let price = &self.prices.ipoints[&ipoint];
-            let schedule = self.schedule(ipoint, price, count);
+            let mut schedule = self.schedule(ipoint, price, count);
+            if self.charged == Charged::ByData {
+                if !self.code.is_by_data(block) {
+                    return Line::default();
+                }
+                schedule.iter_mut().for_each(|(time, _)| *time = price.completed.max(*time));
+            }
             // Results that are outstanding together stall the warp once.
             let stalls = price
                 .waiters
@@ -127,8 +143,11 @@ impl Costs<'_> {
     fn with_all_warps(&self, ipoint: IpointId, times: &IpointTimes, share: f64, time: u64) -> u64 {
         let (block, contended) =
             (self.code.structure.ipg.ipoints[ipoint].block, self.prices.ipoints[&ipoint].contended);
-        let by_data = self.code.is_in_callee(block) || self.code.data_dependent.contains(&block);
-        let is_steady = times.warps_in_a_launch.saturating_mul(self.shape.distinct_launches) == times.warps;
+        let by_data = self.code.data_dependent.contains(&block);
+        let is_steady = match self.code.tally {
+            Some(_) => self.code.is_as_recorded,
+            None => times.warps_in_a_launch.saturating_mul(self.shape.distinct_launches) == times.warps,
+        };
         match by_data || !is_steady {
             true if by_data && share < RARE => time.max(contended),
             true => time.max(contended.min((time as f64 / share).ceil() as u64)),

@@ -2,7 +2,7 @@
 //!
 //! Blocks are priced for these counts before the ILP chooses among them. One pass in loop order
 //! finds them: a block runs no more often than its edges are taken, than the dominator whose
-//! groups all rejoin before it, or than 32 lanes can run it.
+//! groups all rejoin before it, than 32 lanes can run it, or than the launch's arguments allow.
 
 use super::Limit;
 use super::code::Code;
@@ -85,6 +85,8 @@ impl Counts {
                 }
                 by_thread[block] = per_thread(loops.innermost(block), &in_loop);
                 cap = cap.min(by_thread[block].saturating_mul(LANES));
+                let executions = code.tally.and_then(|tally| tally.blocks.get(&block)).filter(|own| !own.is_open);
+                cap = executions.map_or(cap, |own| cap.min(own.certain));
                 counts.capped.extend((cap < count).then_some(block));
                 counts.blocks[block] = count.min(cap);
             }

@@ -57,11 +57,6 @@ impl Flow {
         Ok(flow)
     }
 
-    /// The arc that every warp takes exactly once.
-    pub fn start(&self) -> Option<ArcId> {
-        self.model.routines.last().map(|routine| routine.entry)
-    }
-
     fn add_routine(&mut self, code: &Code<'_>, counts: &Counts, routine: &Routine<'_>) -> Result<ArcId, Overflow> {
         let program = &code.structure.program;
         let pc = |block| format!("{:x}", program.block_pc(block).0);

@@ -22,11 +22,11 @@ impl Outside {
     /// The greatest head, release and tail that were seen.
     pub fn observed(launches: &LaunchTimes) -> Self {
         Self {
-            head: launches.head,
+            head: launches.head.unwrap_or_default(),
             ramp: launches.release,
             earlier_waves: 0,
             turnaround: Cycles(0),
-            tail: launches.tail,
+            tail: launches.tail.unwrap_or_default(),
         }
     }
 
@@ -35,14 +35,14 @@ impl Outside {
     /// is how long memory operations can outlast a warp.
     pub fn in_waves(timings: &Timings, drain: Cycles) -> Self {
         let launches = &timings.launches;
-        let tail = launches.tail.max(drain);
+        let tail = launches.tail.unwrap_or_default().max(drain);
         Self {
-            head: launches.head,
+            head: launches.head.unwrap_or_default(),
             ramp: launches.ramp,
             earlier_waves: launches.waves.saturating_sub(1),
             turnaround: tail.max(launches.period.since(timings.warp_max())),
             // Without `gpu_sim_cycle`, a launch's time ends with its last issue.
-            tail: if launches.tail > Cycles(0) || launches.timed > 0 { tail } else { Cycles(0) },
+            tail: launches.tail.map_or(Cycles(0), |_| tail),
         }
     }
 

@@ -1,11 +1,13 @@
-//! A limit for each loop, from the code, a flow fact or the traces.
+//! A limit for each loop, from the code, the launch, a flow fact or the traces.
 
 use super::code::Code;
+use super::source_loops::SourceLoops;
 use super::{Evidence, FactError, Obstacle};
 use crate::analysis::{LoopId, Proof, Regrouping};
 use crate::cfg::BlockId;
 use crate::profile::{LoopCounts, Spread, Timings};
 use crate::units::LANES;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 /// The longest remainder that unrolling leaves. A proof from value ranges that is no higher is
@@ -13,10 +15,11 @@ use serde::Serialize;
 const REMAINDER: u64 = 8;
 
 /// Where a loop's limit comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
-    /// The instructions prove it.
+    /// The instructions prove it, by themselves or with the arguments of the launches.
+    #[default]
     Proven,
     /// A flow fact states it.
     Fact,
@@ -39,6 +42,16 @@ pub struct Limit {
     pub per_entry: u64,
     /// If the warp's entries are assumed to share a total: how many entries, and that total.
     pub total: Option<(u64, u64)>,
+    /// For one of several loops that the compiler made of the source's, the iterations of the source
+    /// that they share, if the limit comes from those.
+    pub iterations: Option<u64>,
+}
+
+impl Limit {
+    /// A limit that holds for the warp as it does for a thread.
+    pub fn plain(max: u64, basis: Basis, observed: Option<u64>) -> Self {
+        Self { max, basis, observed, groups: 1, per_entry: max, total: None, iterations: None }
+    }
 }
 
 /// The limits of a kernel's loops, outer before inner, and an obstacle for each loop without one.
@@ -50,61 +63,90 @@ pub fn limits(
     pooled: &Timings,
     allowance: fn(&Spread) -> u64,
 ) -> (Vec<(LoopId, Limit)>, Vec<Obstacle>) {
-    let (mut limits, mut obstacles) = (Vec::new(), Vec::new());
+    let seen = |id| shape.loops.get(&id).or(pooled.loops.get(&id)).filter(|counts| counts.trips.max > 0);
+    let raised = |spread: &Spread| spread.max.saturating_add(allowance(spread));
+    let sources = SourceLoops::new(code, pooled, |id| Some(thread_trips(code, id, seen(id)?, raised)));
+    let (mut limits, mut obstacles, mut unused) = (Vec::new(), Vec::new(), FxHashSet::default());
     for &(id, proof) in &code.loops {
-        let seen = shape.loops.get(&id).or(pooled.loops.get(&id)).filter(|counts| counts.trips.max > 0);
-        match limit(code, id, proof, evidence.facts.loops.get(&id).map(|fact| fact.max), seen, allowance) {
-            Some(limit) => limits.push((id, limit)),
-            None => obstacles.push(Obstacle::NoLimit(id)),
-        }
+        let own = &code.structure.loops.all[id];
+        let (fact, observed) = (evidence.facts.loops.get(&id), sources.observed(id));
+        let proof = proof.filter(|proof| seen(id).is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
+        let in_unused = own.parent.is_some_and(|parent| unused.contains(&parent)).then_some((0, Basis::Observed));
+        let Some((max, basis)) = in_unused.or(choose(
+            proof,
+            code.given_trips.get(&id).copied(),
+            fact.map(|fact| fact.max),
+            observed.map(|own| own.trips),
+        )) else {
+            obstacles.push(Obstacle::NoLimit(id));
+            continue;
+        };
+        unused.extend((max == 0 && !own.irreducible).then_some(id));
+        let iterations = match basis {
+            Basis::Proven => None,
+            Basis::Fact => fact.filter(|fact| fact.max == max).and_then(|fact| fact.iterations),
+            Basis::Observed => observed.filter(|own| own.trips == max).and_then(|own| own.iterations),
+        };
+        let is_stated = fact.is_some() || proof.is_some_and(|proof| proof.constant);
+        let total = seen(id)
+            .filter(|counts| !is_stated && counts.entries > 1)
+            .map(|counts| (counts.entries, raised(&counts.total)));
+        let observed = seen(id).map(|counts| thread_trips(code, id, counts, |spread| spread.max));
+        limits.push((id, for_a_warp(code, id, Limit { total, iterations, ..Limit::plain(max, basis, observed) })));
     }
     (limits, obstacles)
 }
 
-fn limit(
-    code: &Code<'_>,
-    id: LoopId,
+/// The limit to use: the lowest that the code, the launches or a fact give, and else what was observed.
+fn choose(
     proof: Option<Proof>,
+    given: Option<(u64, Basis)>,
     fact: Option<u64>,
-    seen: Option<&LoopCounts>,
-    allowance: fn(&Spread) -> u64,
-) -> Option<Limit> {
-    let groups = if code.regrouping.contains_key(&id) { LANES } else { 1 };
-    let raised = |spread: &Spread| spread.max.saturating_add(allowance(spread));
-    let observed_with = |raise: &dyn Fn(&Spread) -> u64| {
-        seen.map(|counts| match groups {
-            // The trace cannot always show that a second group entered, since the same step can be
-            // an iteration. A count that may hold two entries shows only that one had half of it.
-            1 if counts.trips_apart.max > 0 && code.entries(id).any(|(from, _)| code.splits(from)) => {
-                raise(&counts.trips_apart).max(raise(&counts.trips).div_ceil(2))
-            }
-            1 => raise(&counts.trips),
-            // Where groups repeat iterations, the warp's count says nothing of one thread's.
-            _ => raise(&counts.stretch).max(counts.trips.max.div_ceil(groups)),
-        })
+    observed: Option<u64>,
+) -> Option<(u64, Basis)> {
+    let stated = fact.map(|fact| (fact, Basis::Fact));
+    let is_near = |proof: &Proof| {
+        proof.constant || fact.is_some() || observed.is_none_or(|observed| proof.max <= observed.max(REMAINDER))
     };
-    let observed = observed_with(&raised);
-    let proof = proof.filter(|proof| seen.is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
-    let (max, basis) = match (fact, proof, observed) {
-        (Some(fact), Some(proof), _) if proof.max < fact => (proof.max, Basis::Proven),
-        (Some(fact), ..) => (fact, Basis::Fact),
-        (None, Some(proof), _)
-            if proof.constant || observed.is_none_or(|observed| proof.max <= observed.max(REMAINDER)) =>
-        {
-            (proof.max, Basis::Proven)
+    // What holds without the arguments is no news from them, and is taken or left as a proof is.
+    let given = given.filter(|&(trips, _)| proof.is_none_or(|proof| trips < proof.max));
+    let proven = proof.filter(is_near).map(|proof| (proof.max, Basis::Proven));
+    stated
+        .into_iter()
+        .chain(proven)
+        .chain(given)
+        .min_by_key(|&(max, _)| max)
+        .or(observed.map(|max| (max, Basis::Observed)))
+}
+
+fn groups(code: &Code<'_>, id: LoopId) -> u64 {
+    if code.regrouping.contains_key(&id) { LANES } else { 1 }
+}
+
+/// What a warp's counts show of one thread's trips, with each count read by `count`.
+fn thread_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts, count: impl Fn(&Spread) -> u64) -> u64 {
+    match groups(code, id) {
+        // The trace cannot always show that a second group entered, since the same step can be
+        // an iteration. A count that may hold two entries shows only that one had half of it.
+        1 if counts.trips_apart.max > 0 && code.entries(id).any(|(from, _)| code.splits(from)) => {
+            count(&counts.trips_apart).max(count(&counts.trips).div_ceil(2))
         }
-        (None, _, observed) => (observed?, Basis::Observed),
-    };
+        1 => count(&counts.trips),
+        // Where groups repeat iterations, the warp's count says nothing of one thread's.
+        groups => count(&counts.stretch).max(counts.trips.max.div_ceil(groups)),
+    }
+}
+
+/// Completes a thread's limit to that of a warp, and drops a total that cannot be assumed.
+fn for_a_warp(code: &Code<'_>, id: LoopId, limit: Limit) -> Limit {
+    let (Limit { max, basis, .. }, groups) = (limit, groups(code, id));
     let loops = &code.structure.loops;
     // At a barrier a warp waits for whichever warp is slowest this time, so their totals add up,
     // unless the loop's own barriers keep them in step.
     let across_barriers = code.is_in_phases(loops.all[id].header) && !code.synchronised.contains(&id);
     // Where data alone ends a loop, lanes with the same totals can take turns at being the slowest.
     let in_step = code.counted.contains(&id) || !code.is_repeated(id);
-    let may_share =
-        in_step && groups == 1 && fact.is_none() && proof.is_none_or(|proof| !proof.constant) && !across_barriers;
-    let total =
-        seen.filter(|counts| may_share && counts.entries > 1).map(|counts| (counts.entries, raised(&counts.total)));
+    let total = limit.total.filter(|_| in_step && groups == 1 && !across_barriers);
     let per_entry = match code.regrouping.get(&id) {
         // The groups take some iterations to form. An observed limit may have missed those.
         Some(&Regrouping::Apart(growth)) if basis != Basis::Observed && !loops.all[id].irreducible => {
@@ -116,12 +158,12 @@ fn limit(
     };
     // The model takes an `exit` in a callee for a return, after which a path needs the header again to get out.
     let per_entry = per_entry.saturating_add(if code.callee_exits { groups } else { 0 });
-    Some(Limit { max, basis, observed: observed_with(&|spread| spread.max), groups, per_entry, total })
+    Limit { groups, per_entry, total, ..limit }
 }
 
 /// A count of iterations for one entry that some thread must have reached, however the lanes were
 /// grouped.
-fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
+pub fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
     let loops = &code.structure.loops;
     let (own, shared_out) = (&loops.all[id], counts.trips.max.div_ceil(LANES));
     let regroupings = || loops.outwards(Some(id)).filter_map(|outer| code.regrouping.get(&outer));
@@ -153,8 +195,10 @@ pub fn check_facts(evidence: Evidence<'_>, code: &Code<'_>, pooled: &Timings) ->
         if let Some((fact, counts)) = evidence.facts.loops.get(id).zip(pooled.loops.get(id))
             && let Some(most) = counts.most_trips.filter(|_| least_trips(code, *id, counts) > fact.max)
         {
+            let unrolled = code.structure.unrolled(*id).filter(|_| fact.iterations.is_some());
+            let unrolled = unrolled.map_or(String::new(), |own| format!(", since each does {} iterations", own.factor));
             let seen = format!(
-                "warp {} of SM {} runs the header {} times for one entry, and the fact allows a thread {}",
+                "warp {} of SM {} runs the header {} times for one entry, and the fact allows a thread {}{unrolled}",
                 most.origin.slot, most.origin.sm, most.value, fact.max
             );
             return Err(FactError::Contradicted {

@@ -3,11 +3,13 @@
 //! `docs/method.md` explains the method and what it assumes.
 
 mod allowance;
+mod arguments;
 mod classic;
 mod code;
 mod contention;
 mod costs;
 mod counts;
+mod edges;
 mod facts;
 mod flow;
 mod hybrid;
@@ -15,18 +17,42 @@ mod latencies;
 mod launch;
 mod limits;
 mod prices;
+mod recorded;
 mod result;
+mod scope;
+mod shapes;
+mod source_loops;
 mod stalls;
 
 pub use allowance::{HORIZON, TRUSTED_RUNS, whole_allowance};
-pub use facts::{FactError, Facts, LoopFact};
+pub use arguments::{ArgumentRange, ArgumentRanges, Scalar, float_fields};
+pub use facts::{ArgumentFact, FactError, Facts, LoopFact};
 pub use limits::{Basis, Limit};
-pub use result::{BlockCost, Bound, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
+pub use result::{BlockCost, Bound, Grounds, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
+pub use scope::Scope;
 
 use crate::analysis::Structure;
 use crate::cfg::FunctionId;
 use crate::profile::{Profile, Timings};
 use rayon::prelude::*;
+
+/// Runs that do not fit what is known of a kernel.
+#[derive(Debug, thiserror::Error)]
+pub enum BoundError {
+    /// They contradict a flow fact.
+    #[error(transparent)]
+    Fact(#[from] FactError),
+    /// They do what their arguments do not allow.
+    #[error(
+        "{run} does not fit the arguments of its launches: {seen}\n  help: check that the program is the one that ran, and that the kernel keeps inside its buffers and variables; if so, please report this"
+    )]
+    Mismatch {
+        /// The trace.
+        run: String,
+        /// What it shows.
+        seen: String,
+    },
+}
 
 /// How a warp is bounded.
 #[derive(
@@ -78,7 +104,7 @@ pub fn bound_kernels(
     evidence: Evidence<'_>,
     method: Method,
     wanted: impl Fn(FunctionId) -> bool + Sync,
-) -> Result<Bounds, FactError> {
+) -> Result<Bounds, BoundError> {
     let kernels = evidence.profile.kernels(evidence.structure);
     let bounds: Vec<_> = kernels
         .into_par_iter()
@@ -94,18 +120,20 @@ pub fn bound_kernel(
     kernel: FunctionId,
     method: Method,
     detail: Detail,
-) -> Result<Option<KernelBound>, FactError> {
+) -> Result<Option<KernelBound>, BoundError> {
     let Some(pooled) = evidence.profile.pooled(kernel) else { return Ok(None) };
     let mut result = KernelBound {
         obstacles: trace_obstacles(&pooled),
         pooled,
+        arguments: ArgumentRanges::new(),
+        scopes: std::collections::BTreeMap::new(),
         shapes: Vec::new(),
         limits: Vec::new(),
         worst: None,
         warp: None,
     };
     match method {
-        Method::Default => hybrid::bound(evidence, kernel, detail, &mut result)?,
+        Method::Default => shapes::bound(evidence, kernel, detail, &mut result)?,
         Method::Classic => classic::bound(evidence, kernel, &mut result),
     }
     Ok(Some(result))
@@ -114,7 +142,22 @@ pub fn bound_kernel(
 /// Checks the facts against a kernel's launches in runs that they were not matched with.
 pub fn check_facts(evidence: Evidence<'_>, kernel: FunctionId, launches: &Timings) -> Result<(), FactError> {
     evidence.facts.check_never(evidence.structure, evidence.profile, launches)?;
-    limits::check_facts(evidence, &code::Code::new(evidence, kernel, launches), launches)
+    check_facts_on(evidence, &code::Code::new(evidence, kernel, launches, &Scope::default()), kernel, launches)
+}
+
+fn check_facts_on(
+    evidence: Evidence<'_>,
+    code: &code::Code<'_>,
+    kernel: FunctionId,
+    launches: &Timings,
+) -> Result<(), FactError> {
+    limits::check_facts(evidence, code, launches)?;
+    evidence
+        .facts
+        .arguments
+        .iter()
+        .filter(|fact| fact.kernel == kernel)
+        .try_for_each(|fact| fact.check(evidence.profile, launches))
 }
 
 /// What the traces leave too unclear for a launch to be bounded.

@@ -27,6 +27,8 @@ const BUSY_FOR_EACH_IDLE: u64 = 4;
 pub struct Price {
     /// One execution, without waiting for the results that it leaves outstanding.
     pub whole: u64,
+    /// The same, until those results have come too.
+    pub completed: u64,
     /// The time for which one execution by every resident warp occupies the units.
     pub contended: u64,
     /// For each of those results, the instructions that it can stall.
@@ -56,7 +58,7 @@ impl Prices {
                 latencies,
                 tracker,
                 contention: Contention::new(shape, timings),
-                tail: timings.launches.tail,
+                tail: timings.launches.tail.unwrap_or_default(),
             };
             for ipoint in routine.blocks.iter().flat_map(|&block| code.structure.ipg.of_block[block].iter()) {
                 let (price, drain) = pricer.price(ipoint, pooled.ipoints.contains_key(&ipoint));
@@ -97,8 +99,10 @@ impl Pricer<'_> {
         for id in instructions.iter() {
             let own = &self.flow[id];
             let unit = Unit::of(self.flow, id);
+            let access = self.code.tally.and_then(|tally| tally.accesses.get(&id)).filter(|access| !access.is_by_data);
+            let transactions = access.map(|access| access.transactions);
             let (times, occupancy) =
-                (self.latencies[unit], self.contention.occupancy(self.flow, id, self.latencies, is_seen));
+                (self.latencies[unit], self.contention.occupancy(self.flow, id, self.latencies, transactions, is_seen));
             *(if unit.is_quick() { &mut simple } else { &mut others }) += occupancy;
             let ready = own.touches().filter_map(|register| pending.remove(&register)).map(|result| result.ready).max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
@@ -136,6 +140,7 @@ impl Pricer<'_> {
         let busy = u64::max(simple, others);
         price.contended = busy + busy / BUSY_FOR_EACH_IDLE;
         price.whole = now.saturating_add(PIPELINE_REFILL).max(price.contended);
+        price.completed = pending.values().map(|result| result.ready).fold(price.whole, u64::max);
         for (register, Pending { producer, ready, latency }) in pending {
             // A block that has run is charged its own time, in which less may pass than in `now`.
             let since = self.tracker.elapsed(producer, instructions.last());

@@ -1,13 +1,14 @@
 //! A kernel's bound, and what it consists of.
 
-use super::Limit;
+use super::{ArgumentRanges, Limit, Scope};
 use crate::analysis::{IpointId, LoopId};
 use crate::cfg::{BlockId, FunctionId};
-use crate::ilp::Model;
+use crate::ilp::{Model, Overflow};
 use crate::profile::Timings;
 use crate::trace::Shape;
 use crate::units::Cycles;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// Why a kernel has no finite bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,11 +63,28 @@ pub struct BlockCost {
     pub crowded: bool,
 }
 
+/// What a bound is made from, the surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Grounds {
+    /// The recorded time, which no input changes.
+    Exact,
+    /// The recorded time, which no input changes, and an allowance for what earlier calls leave in
+    /// the caches.
+    Regular,
+    /// The recorded time, its allowance, and the most that the blocks can cost in which data has a say.
+    PartlyRegular,
+    /// The costliest path through blocks that are each priced.
+    Model,
+}
+
 /// The bound of one launch shape.
 #[derive(Clone, Debug)]
 pub struct Bound {
     /// The shape.
     pub shape: Shape,
+    /// What it is made from.
+    pub grounds: Grounds,
     /// The bound of one warp.
     pub warp: Cycles,
     /// The bound of a launch.
@@ -96,11 +114,24 @@ pub struct WarpModel {
     pub model: Model,
 }
 
+impl WarpModel {
+    /// Adds a time that every warp takes.
+    pub(super) fn add(&mut self, time: Cycles) -> Result<(), Overflow> {
+        self.bound.0 = self.bound.0.checked_add(time.0).ok_or(Overflow)?;
+        if let Some(start) = self.model.routines.last().map(|routine| routine.entry) {
+            self.model.arcs[start].cost += time.wide();
+        }
+        Ok(())
+    }
+}
+
 /// The figures of one launch shape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShapeBound {
     /// The shape.
     pub shape: Shape,
+    /// What it is made from.
+    pub grounds: Grounds,
     /// The bound of one warp.
     pub warp: Cycles,
     /// The bound of a launch.
@@ -116,6 +147,10 @@ pub struct KernelBound {
     pub pooled: Timings,
     /// What prevents a bound. Empty exactly if there is a `worst`.
     pub obstacles: Vec<Obstacle>,
+    /// The arguments that are covered over a range.
+    pub arguments: ArgumentRanges,
+    /// The launches that are covered, by shape. The classic method does not know them.
+    pub scopes: BTreeMap<Shape, Scope>,
     /// The bound of each shape.
     pub shapes: Vec<ShapeBound>,
     /// The limits of its loops, for the worst shape.
@@ -130,12 +165,31 @@ impl KernelBound {
     /// Records one shape's bound, and says whether it is the worst so far.
     pub(super) fn add(&mut self, bound: Bound) -> bool {
         let issuing = bound.launch.since(bound.parts.head).since(bound.parts.tail);
-        self.shapes.push(ShapeBound { shape: bound.shape, warp: bound.warp, launch: bound.launch, issuing });
+        self.shapes.push(ShapeBound {
+            shape: bound.shape,
+            grounds: bound.grounds,
+            warp: bound.warp,
+            launch: bound.launch,
+            issuing,
+        });
         let is_worst = self.worst.as_ref().is_none_or(|worst| bound.launch > worst.launch);
         if is_worst {
             self.worst = Some(bound);
         }
         is_worst
+    }
+
+    /// The least sure grounds of any shape.
+    pub fn grounds(&self) -> Option<Grounds> {
+        self.shapes.iter().map(|own| own.grounds).max()
+    }
+
+    /// Whether the arguments of its launches keep every warp from a block that no run reached.
+    pub fn rules_out(&self, block: BlockId) -> bool {
+        let rules_out = |scope: &Scope| {
+            scope.is_regular || scope.tally.as_ref().is_some_and(|tally| !tally.blocks.contains_key(&block))
+        };
+        !self.scopes.is_empty() && self.scopes.values().all(rules_out)
     }
 
     /// Takes the bound back.

@@ -235,6 +235,17 @@ impl Program {
         })
     }
 
+    /// A function, and then all that its instructions name as callees, directly or not.
+    pub fn reachable_from(&self, function: FunctionId) -> Vec<FunctionId> {
+        let (mut found, mut seen) = (vec![function], rustc_hash::FxHashSet::from_iter([function]));
+        let mut next = 0;
+        while let Some(&caller) = found.get(next) {
+            found.extend(self.known_callees(caller).filter(|&callee| seen.insert(callee)));
+            next += 1;
+        }
+        found
+    }
+
     /// The instructions of a block.
     pub fn code(&self, block: BlockId) -> &[Instruction] {
         let span = self.blocks[block].instructions;

@@ -15,7 +15,7 @@ pub use order::order_program;
 pub use validation::ValidationError;
 
 use crate::analysis::Structure;
-use crate::bound::{Bounds, Evidence, FactError, Facts, Method, Obstacle, bound_kernels};
+use crate::bound::{BoundError, Bounds, Evidence, FactError, Facts, Method, Obstacle, bound_kernels};
 use crate::cfg::{CfgError, FunctionId, Program, ProgramFile};
 use crate::profile::{Profile, profile_in_stages};
 use crate::report::{Check, Report, Tolerance};
@@ -38,6 +38,9 @@ pub enum PipelineError {
     /// A flow fact cannot be used.
     #[error(transparent)]
     Fact(#[from] FactError),
+    /// The runs do not fit what is known of a kernel.
+    #[error(transparent)]
+    Bound(#[from] BoundError),
     /// A check or a selection cannot be made as it was asked for.
     #[error(transparent)]
     Gate(#[from] GateError),

@@ -5,6 +5,7 @@ use super::repeats::Repeats;
 use crate::analysis::Structure;
 use crate::bound::{Bounds, Evidence, KernelBound, Method, ShapeBound, check_facts};
 use crate::cfg::FunctionId;
+use crate::execute::Executor;
 use crate::profile::{Profile, SourceId, Timings, profile_source};
 use crate::report::words::{counted, grouped, loop_name};
 use crate::report::{Check, CheckKind, Verdict};
@@ -61,8 +62,9 @@ pub fn validate(
 ) -> Result<Vec<Check>, ValidationError> {
     let known = Repeats::new(further.analysed, evidence.profile)?;
     let reading = Reading::default().shared_by(further.sources.len());
+    let executor = Executor::new(evidence.structure);
     let one = |source: &Source| {
-        let profile = profile_source(evidence.structure, source, reading)?;
+        let profile = profile_source(&executor, source, reading)?;
         evidence.profile.check_configuration(&profile)?;
         if profile.runs.is_empty() {
             return Ok(Outcome::NoTrace);
@@ -163,6 +165,11 @@ impl Judge<'_> {
                 format!("{run} launches {name} with {shape}, which no analysed run did, so no bound covers it");
             return self.made(Verdict::Failed, seen, message);
         };
+        let is_covered = |recorded| bound.scopes.get(&own.shape).is_none_or(|scope| scope.covers(recorded));
+        if !seen.launches.records.launches.values().all(is_covered) {
+            let message = format!("{run} launches {name} with arguments that its bound does not cover");
+            return self.made(Verdict::Failed, seen, message);
+        }
         // A launch without a time of its own shows only the part from its first issue to its last.
         let launch = (seen.launch_max(), if seen.launches.timed > 0 { own.launch } else { own.issuing });
         let compared = [("launch", launch), ("warp", (seen.warp_max(), own.warp))];

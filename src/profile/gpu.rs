@@ -10,13 +10,16 @@ use super::warp::Warp;
 use super::{Extreme, Origin, SourceId, Timings, WarpSpan};
 use crate::analysis::Structure;
 use crate::cfg::{FunctionId, FunctionKind, InstructionId};
+use crate::execute::{Mismatch, WarpPaths};
 use crate::limits;
 use crate::trace::{Issue, Problem, Shape, WarpName};
 use crate::units::{Cycles, Slot, Sm};
 use index_vec::IndexVec;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 /// How many warps of a launch are kept for its timeline.
 const TIMELINE_WARPS: usize = 4096;
@@ -75,8 +78,18 @@ struct SlotState {
     warp: Warp,
     /// The launch of its warp, while that is running.
     running: Option<usize>,
-    /// The launch that a log has given it to.
-    assigned: Option<u64>,
+    /// What its warp is checked against.
+    paths: Option<(Arc<WarpPaths>, u64)>,
+    next: Seat,
+}
+
+/// What a log says of a slot's next warp.
+#[derive(Default)]
+pub struct Seat {
+    /// Its launch. Warps with no such number form one launch for each kernel.
+    pub uid: Option<u64>,
+    /// The paths of that launch, and the warp's number in it.
+    pub paths: Option<(Arc<WarpPaths>, u64)>,
 }
 
 /// By SM and slot.
@@ -157,7 +170,9 @@ impl<'s> Gpu<'s> {
         slots.resize_with(slots.len().max(sm + 1), Vec::new);
         let own = &mut slots[sm];
         own.resize_with(own.len().max(slot + 1), || None);
-        own[slot].get_or_insert_with(|| Box::new(SlotState { warp: Warp::new(), running: None, assigned: None }))
+        own[slot].get_or_insert_with(|| {
+            Box::new(SlotState { warp: Warp::new(), running: None, paths: None, next: Seat::default() })
+        })
     }
 
     #[inline(always)]
@@ -165,10 +180,9 @@ impl<'s> Gpu<'s> {
         slots.get_mut(usize::from(issue.sm.0))?.get_mut(usize::from(issue.slot.0))?.as_deref_mut()
     }
 
-    /// Notes that a slot's next warp belongs to launch `uid`. Warps with no such number form one
-    /// launch for each kernel.
-    pub fn assign(&mut self, sm: Sm, slot: Slot, uid: Option<u64>) {
-        Self::slot(&mut self.slots, sm, slot).assigned = uid;
+    /// Notes what a slot's next warp is.
+    pub fn assign(&mut self, sm: Sm, slot: Slot, seat: Seat) {
+        Self::slot(&mut self.slots, sm, slot).next = seat;
         self.marked = true;
     }
 
@@ -246,7 +260,7 @@ impl<'s> Gpu<'s> {
         let is_entry = program.instructions_of(kernel).start == instruction
             && program.functions[kernel].kind != FunctionKind::Device;
         let state = Self::slot(&mut self.slots, issue.sm, issue.slot);
-        let (uid, previous, before) = (state.assigned, state.running, (state.warp.start, state.warp.last));
+        let (uid, previous, before) = (state.next.uid, state.running, (state.warp.start, state.warp.last));
         let backwards = previous.is_some() && issue.cycle < before.1;
         if previous.is_some() && !(is_entry && can_end(structure, self.listing, &state.warp)) {
             let step = Problem::ForbiddenStep(name, program.instructions[state.warp.at].pc, issue.pc);
@@ -297,7 +311,7 @@ impl<'s> Gpu<'s> {
             *launch.slots.entry(issue.sm).or_default() += 1;
         }
         let state = Self::slot(&mut self.slots, issue.sm, issue.slot);
-        state.running = Some(own);
+        (state.running, state.paths) = (Some(own), state.next.paths.take());
         state.warp.restart(structure, &mut self.steps, structure.entry(kernel), issue.cycle);
         Ok(())
     }
@@ -309,7 +323,7 @@ impl<'s> Gpu<'s> {
 
     fn end_warp(&mut self, sm: Sm, slot: Slot) -> Result<(), Problem> {
         let structure = self.structure;
-        let SlotState { warp, running, .. } = Self::slot(&mut self.slots, sm, slot);
+        let SlotState { warp, running, paths, .. } = Self::slot(&mut self.slots, sm, slot);
         let Some(launch) = running.take().map(|index| &mut self.launches[index]) else { return Ok(()) };
         if !can_end(structure, self.listing, warp) {
             return Err(Problem::Unfinished(WarpName(sm, slot), structure.program.instructions[warp.at].pc));
@@ -329,6 +343,18 @@ impl<'s> Gpu<'s> {
         warp.take(&self.steps, step, warp.last, self.listing != Listing::FirstOnly);
         let origin = Origin { source: self.source, sm, slot };
         let path = warp.report(origin, &self.steps, &mut launch.timings, &mut self.scratch);
+        if let Some((paths, number)) = paths.take() {
+            let executed =
+                self.scratch.executed.iter().filter_map(|&(ipoint, count)| Some((structure.ipg.leads(ipoint)?, count)));
+            paths.check(number, executed.sorted_unstable()).map_err(|Mismatch { block, recorded, allowed }| {
+                Problem::OtherPath {
+                    warp: WarpName(sm, slot),
+                    pc: structure.program.block_pc(block),
+                    recorded,
+                    allowed: allowed.to_string(),
+                }
+            })?;
+        }
         let hash = rustc_hash::FxBuildHasher.hash_one((path, sm, slot, warp.start));
         launch.fingerprint = launch.fingerprint.wrapping_add(hash);
         launch.last.merge(Extreme { value: warp.last, origin });
@@ -343,7 +369,7 @@ impl<'s> Gpu<'s> {
     pub fn end_group(&mut self) -> Result<Vec<Launch>, Problem> {
         for (sm, slot) in std::mem::take(&mut self.busy) {
             self.end_warp(sm, slot)?;
-            Self::slot(&mut self.slots, sm, slot).assigned = None;
+            Self::slot(&mut self.slots, sm, slot).next = Seat::default();
         }
         self.arrivals.clear();
         self.marked = false;

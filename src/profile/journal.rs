@@ -7,7 +7,10 @@
 use super::ranks::{BUCKETS, bucket};
 use super::steps::{StepId, Steps};
 use super::{EdgeTimes, Extreme, Origin, Timings};
+use crate::analysis::{Edge, IpointId};
 use crate::units::Cycles;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
 /// A journal is folded when it has grown by this many entries, or by its folded length if that is more.
@@ -39,6 +42,8 @@ pub struct Journal {
     entries: Vec<Entry>,
     /// How many executions each folded entry stands for. Its time is the greatest of theirs.
     counts: Vec<u64>,
+    /// The sum of the folded times of each step.
+    totals: FxHashMap<StepId, u64>,
 }
 
 /// One step's executions in one journal.
@@ -56,6 +61,8 @@ const NO_TALLY: Tally = Tally { count: 0, unfolded: 0, total: 0, least: Cycles(u
 
 /// Tables that are empty between uses.
 pub struct Scratch {
+    /// How often the warp that was reported last ran each ipoint. This stays until the next report.
+    pub executed: Vec<(IpointId, u64)>,
     tallies: Vec<Tally>,
     tallied: Vec<StepId>,
     /// Each group is a list: its latest entry, and for each entry the one before it, counted from 1.
@@ -72,6 +79,7 @@ impl Default for Scratch {
     fn default() -> Self {
         let (tallies, tallied, latest, before, groups, buckets) = Default::default();
         Self {
+            executed: Vec::new(),
             tallies,
             tallied,
             latest,
@@ -101,7 +109,9 @@ impl Journal {
 
     /// Adds the edge times so far to the warp's launch, and keeps only what ranks and counts need.
     pub fn fold(&mut self, origin: Origin, steps: &Steps, timings: &mut Timings, scratch: &mut Scratch) {
-        self.add_edges(origin, steps, timings, scratch);
+        let mut totals = std::mem::take(&mut self.totals);
+        self.add_edges(origin, steps, timings, scratch, |step, total| *totals.entry(step).or_default() += total);
+        self.totals = totals;
         let mut folded = Self::default();
         self.histograms(
             scratch,
@@ -115,18 +125,35 @@ impl Journal {
         self.counts = folded.counts;
     }
 
+    /// The edges that the warp has taken, each with its count and the sum of its times, ascending.
+    pub fn path(&self, steps: &Steps) -> Vec<(Edge, u64, Cycles)> {
+        let taken = self.entries.iter().enumerate().filter(|(_, entry)| entry.clock != Clock::WithoutWaits);
+        let taken = taken.map(|(index, entry)| match self.counts.get(index) {
+            Some(&count) => (entry.step, count, 0),
+            None => (entry.step, 1, entry.time.0),
+        });
+        let parts = taken.chain(self.totals.iter().map(|(&step, &total)| (step, 0, total)));
+        let mut edges: FxHashMap<Edge, (u64, u64)> = FxHashMap::default();
+        for (step, count, total) in parts {
+            let own = edges.entry(steps.all[step].edge).or_default();
+            *own = (own.0 + count, own.1 + total);
+        }
+        edges.into_iter().map(|(edge, (count, total))| (edge, count, Cycles(total))).sorted_unstable().collect()
+    }
+
     /// Adds the finished warp to its launch, and empties the journal.
     pub fn report(&mut self, origin: Origin, steps: &Steps, timings: &mut Timings, scratch: &mut Scratch) {
-        self.add_edges(origin, steps, timings, scratch);
-        let (mut current, mut executions) = (None, 0);
+        self.add_edges(origin, steps, timings, scratch, |_, _| ());
+        let mut executed = std::mem::take(&mut scratch.executed);
+        executed.clear();
         self.histograms(
             scratch,
             |step| steps.all[step].edge.from.index(),
             |entry, buckets| {
                 let ipoint = steps.all[entry.step].edge.from;
                 let times = timings.ipoints.entry(ipoint).or_default();
-                if current.replace(ipoint) != Some(ipoint) {
-                    executions = 0;
+                if executed.last().is_none_or(|&(current, _)| current != ipoint) {
+                    executed.push((ipoint, 0));
                     times.warps += 1;
                     times.warps_in_a_launch += 1;
                 }
@@ -135,9 +162,9 @@ impl Journal {
                     Clock::WithoutWaits => times.ranks_without_waits.record(buckets),
                     Clock::Untimed => buckets.iter().map(|&(_, count)| count).sum(),
                 };
-                if entry.clock != Clock::WithoutWaits {
-                    executions += count;
-                    (times.count, times.executions) = (times.count + count, times.executions.max(executions));
+                if let Some((_, executions)) = executed.last_mut().filter(|_| entry.clock != Clock::WithoutWaits) {
+                    *executions += count;
+                    (times.count, times.executions) = (times.count + count, times.executions.max(*executions));
                 }
                 if entry.clock == Clock::WithoutWaits
                     || (entry.clock == Clock::Whole && times.ranks_without_waits.is_empty())
@@ -148,14 +175,18 @@ impl Journal {
         );
         self.entries.clear();
         self.counts.clear();
+        self.totals.clear();
+        scratch.executed = executed;
     }
 
+    /// Also shows `on_step` the sum of each step's times that are not folded.
     fn add_edges(
         &self,
         origin: Origin,
         steps: &Steps,
         timings: &mut Timings,
         Scratch { tallies, tallied, .. }: &mut Scratch,
+        mut on_step: impl FnMut(StepId, u64),
     ) {
         tallies.resize(steps.all.len(), NO_TALLY);
         for (index, &Entry { time, step, .. }) in
@@ -177,6 +208,7 @@ impl Journal {
         for step in tallied.drain(..) {
             let own = std::mem::replace(&mut tallies[step.index()], NO_TALLY);
             if own.unfolded > 0 {
+                on_step(step, own.total);
                 let times = EdgeTimes {
                     bcet: Extreme { value: Reverse(own.least), origin },
                     wcet: Extreme { value: own.most, origin },

@@ -1,6 +1,7 @@
 //! A trace's events to a small, mergeable [`Profile`].
 
 mod gpu;
+mod history;
 mod journal;
 mod listing;
 mod profiler;
@@ -11,6 +12,7 @@ mod steps;
 mod timings;
 mod warp;
 
+pub use history::{ArgumentExtremes, Recorded, Records};
 pub use profiler::Profiler;
 pub use ranks::Ranks;
 pub use runs::{Profile, RunSummary};
@@ -18,6 +20,7 @@ pub use statistics::{Extreme, Origin, SourceId, Spread};
 pub use timings::{EdgeTimes, IpointTimes, LaunchTimes, LoopCounts, Timings, WarpSpan};
 
 use crate::analysis::Structure;
+use crate::execute::Executor;
 use crate::trace::{Reading, Source, TraceError};
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -41,8 +44,9 @@ pub fn profile_in_stages(
 ) -> Result<Profile, TraceError> {
     let (mut profile, mut earlier_runs) = (Profile::default(), HashSet::new());
     let reading = reading.shared_by(sources.len());
+    let executor = Executor::new(structure);
     let read = |index: usize, earlier_runs| {
-        read_source(structure, SourceId::new(index), &sources[index], reading, earlier_runs)
+        read_source(&executor, SourceId::new(index), &sources[index], reading, earlier_runs)
     };
     let mut stage_has_ended = false;
     for window in (0..sources.len()).collect_vec().chunks(SOURCES_FOR_EACH_THREAD * rayon::current_num_threads()) {
@@ -70,18 +74,18 @@ pub fn profile_in_stages(
 }
 
 /// Reads one source. A stray file in a folder gives an empty profile.
-pub fn profile_source(structure: &Structure, source: &Source, reading: Reading) -> Result<Profile, TraceError> {
-    read_source(structure, SourceId::new(0), source, reading, HashSet::new())
+pub fn profile_source(executor: &Executor<'_>, source: &Source, reading: Reading) -> Result<Profile, TraceError> {
+    read_source(executor, SourceId::new(0), source, reading, HashSet::new())
 }
 
 fn read_source(
-    structure: &Structure,
+    executor: &Executor<'_>,
     id: SourceId,
     source: &Source,
     reading: Reading,
     earlier_runs: HashSet<u64>,
 ) -> Result<Profile, TraceError> {
-    let mut profiler = Profiler::new(structure, id, source.name()).after(earlier_runs);
+    let mut profiler = Profiler::new(executor.structure, id, source.name()).after(earlier_runs).checked_by(executor);
     let read = source.read(reading, |batch| profiler.consume(batch).map(ControlFlow::Continue));
     if source.may_be_stray() && !profiler.has_seen_trace() && read.as_ref().err().is_none_or(TraceError::is_long_line) {
         source.check_is_stray()?;

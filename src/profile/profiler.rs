@@ -1,23 +1,28 @@
 //! One trace's batches to a [`Profile`]: launch boundaries, runs, and the checks that nothing is
 //! missing and that the program is the one that ran.
 
-use super::gpu::{Gpu, Launch, Refusal};
+use super::gpu::{Gpu, Launch, Refusal, Seat};
+use super::history::{History, Prepared};
 use super::listing::Listing;
-use super::{Extreme, Profile, RunSummary, SourceId};
+use super::{Extreme, Profile, Records, RunSummary, SourceId};
 use crate::analysis::Structure;
+use crate::execute::Executor;
 use crate::machine::Options;
 use crate::trace::{Batch, Issue, Mark, Problem, Shape, TraceError, excerpt};
-use crate::units::{Cycles, Pc, Slot};
+use crate::units::{Cycles, Pc, Slot, Sm};
 use itertools::Itertools;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 /// Builds the profile of one trace.
-pub struct Profiler<'s> {
+pub struct Profiler<'s, 'p> {
     structure: &'s Structure,
     source: SourceId,
     name: &'s str,
     gpu: Gpu<'s>,
+    executor: Option<&'s Executor<'p>>,
+    history: History,
     /// The runs that have ended.
     profile: Profile,
     run: Run,
@@ -41,8 +46,8 @@ struct Run {
     simulating: bool,
     /// The PTX files that it has loaded.
     ptx_files: Vec<String>,
-    /// The launches asked for and not yet ended: number, kernel and shape.
-    pushed: VecDeque<(u64, String, Shape)>,
+    /// The launches asked for and not yet ended.
+    pushed: VecDeque<Pushed>,
     pushes: u64,
     /// The kernels named by statistics that have begun.
     names: Option<Vec<String>>,
@@ -53,7 +58,17 @@ struct Run {
     issues: u64,
 }
 
-impl<'s> Profiler<'s> {
+/// A launch that the simulator has been given.
+struct Pushed {
+    uid: u64,
+    kernel: String,
+    shape: Shape,
+    prepared: Option<Prepared>,
+    /// How many of its thread blocks have started.
+    blocks: u64,
+}
+
+impl<'s, 'p> Profiler<'s, 'p> {
     /// Starts on the trace called `name`.
     pub fn new(structure: &'s Structure, source: SourceId, name: &'s str) -> Self {
         let (profile, run, options) = Default::default();
@@ -62,6 +77,8 @@ impl<'s> Profiler<'s> {
             source,
             name,
             gpu: Gpu::new(structure, source),
+            executor: None,
+            history: History::default(),
             profile,
             run,
             options,
@@ -76,6 +93,11 @@ impl<'s> Profiler<'s> {
     /// Has it discount repeats of the runs with these fingerprints too.
     pub fn after(self, earlier_runs: HashSet<u64>) -> Self {
         Self { earlier_runs, ..self }
+    }
+
+    /// Has it keep the launches' arguments, and check their warps against the paths that those allow.
+    pub fn checked_by(self, executor: &'s Executor<'p>) -> Self {
+        Self { executor: Some(executor), ..self }
     }
 
     /// Whether anything so far shows that the input is a trace.
@@ -176,11 +198,9 @@ impl<'s> Profiler<'s> {
                 self.end_launches(None)?;
                 self.gpu.marked = true;
             }
-            Mark::Pushed(name, shape) => {
-                self.run.pushes += 1;
-                self.run.pushed.push_back((self.run.pushes, name.clone(), *shape));
-            }
-            Mark::Block { sm, slots, uid, .. } => slots.clone().for_each(|slot| self.gpu.assign(*sm, Slot(slot), *uid)),
+            Mark::Host(call) if self.executor.is_some() => self.history.add(call),
+            Mark::Pushed(name, shape) => self.push(name, *shape)?,
+            Mark::Block { sm, slots, uid, index } => self.start_block(*sm, slots.clone(), *uid, *index),
             Mark::KernelNames(names) => self.run.names = Some(names.clone()),
             // Numbering that starts again shows that runs were joined into one file.
             &Mark::LaunchUid(uid) => {
@@ -198,6 +218,27 @@ impl<'s> Profiler<'s> {
             Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::DumpRow(_) | Mark::Host(_) => {}
         }
         Ok(())
+    }
+
+    fn push(&mut self, kernel: &str, shape: Shape) -> Result<(), Problem> {
+        let prepared = self.executor.map(|executor| self.history.next_launch(executor, kernel, shape));
+        let prepared = prepared.transpose()?.flatten();
+        self.run.pushes += 1;
+        self.run.pushed.push_back(Pushed { uid: self.run.pushes, kernel: kernel.into(), shape, prepared, blocks: 0 });
+        Ok(())
+    }
+
+    fn start_block(&mut self, sm: Sm, slots: Range<u16>, uid: Option<u64>, index: Option<u64>) {
+        let candidates = self.run.pushed.iter_mut().filter(|pushed| uid.is_none_or(|uid| uid == pushed.uid));
+        let block = candidates.exactly_one().ok().and_then(|pushed| {
+            pushed.blocks += 1;
+            Some((pushed.prepared.as_ref()?.paths.clone()?, index.unwrap_or(pushed.blocks - 1)))
+        });
+        let warps = slots.len() as u64;
+        for (slot, warp) in slots.zip(0..) {
+            let paths = block.clone().map(|(paths, index)| (paths, index.saturating_mul(warps).saturating_add(warp)));
+            self.gpu.assign(sm, Slot(slot), Seat { uid, paths });
+        }
     }
 
     /// Names the option that explains an incomplete launch, if there is one.
@@ -238,7 +279,9 @@ impl<'s> Profiler<'s> {
             (launches.iter().map(|launch| launch.first).min(), launches.iter().map(|launch| launch.last.value).max())
         else {
             return match self.run.pushed.front() {
-                Some(&(_, _, shape)) if self.scheduled && time.is_some() => Err(Problem::LostWarps(shape.warps(), 0)),
+                Some(&Pushed { shape, .. }) if self.scheduled && time.is_some() => {
+                    Err(Problem::LostWarps(shape.warps(), 0))
+                }
                 _ => Ok(()),
             };
         };
@@ -253,14 +296,15 @@ impl<'s> Profiler<'s> {
             if self.scheduled && names.len() == 1 && self.run.latest_uid > 0 {
                 launch.uid.get_or_insert(self.run.latest_uid);
             }
-            let shape = self.shape(&launch)?;
+            let (shape, prepared) = self.as_asked_for(&launch)?;
             let own_time = time.filter(|_| !overlapped);
             let taken = own_time.unwrap_or(launch.last.value.since(launch.first));
             let own = &mut launch.timings.launches;
             (own.count, own.timed, own.overlapped, own.total) =
                 (1, own_time.is_some().into(), overlapped.into(), taken.wide());
             own.wait = launch.first.since(first);
-            (own.head, own.tail) = outside.unwrap_or_default();
+            (own.head, own.tail) = outside.unzip();
+            own.records = Records::of(prepared.as_ref(), taken, self.source);
             own.longest = Some(Extreme { value: taken, origin: launch.last.origin });
             own.spread.observe(taken.0);
             own.first_only = self.gpu.listing == Listing::FirstOnly;
@@ -294,7 +338,7 @@ impl<'s> Profiler<'s> {
             return Ok(());
         }
         let kernel = &self.structure.program.functions[launch.kernel].name;
-        let waiting = self.run.pushed.iter().filter(|(_, name, _)| name == kernel).map(|&(.., shape)| shape);
+        let waiting = self.run.pushed.iter().filter(|pushed| pushed.kernel == *kernel).map(|pushed| pushed.shape);
         let shapes = waiting.collect_vec();
         let is_one_launch = shapes.iter().all(|shape| shape.warps() >= launch.warps().warps());
         match shapes.len() <= 1 || (shapes.iter().all_equal() && is_one_launch) {
@@ -303,18 +347,19 @@ impl<'s> Profiler<'s> {
         }
     }
 
-    /// The shape that the application asked for, where the trace shows it.
-    fn shape(&mut self, launch: &Launch) -> Result<Shape, Problem> {
+    /// The shape and the arguments that the application asked for, where the trace shows them.
+    fn as_asked_for(&mut self, launch: &Launch) -> Result<(Shape, Option<Prepared>), Problem> {
         self.check_attribution(launch)?;
         let (kernel, seen, pushed) =
             (&self.structure.program.functions[launch.kernel].name, launch.warps(), &mut self.run.pushed);
-        let by_uid = pushed.iter().position(|(uid, name, _)| Some(*uid) == launch.uid && name == kernel);
-        let found =
-            by_uid.or_else(|| pushed.iter().position(|(_, name, _)| name == kernel)).and_then(|at| pushed.remove(at));
-        match found {
-            Some((.., shape)) if shape.warps() != seen.warps() => Err(Problem::LostWarps(shape.warps(), seen.warps())),
-            Some((.., shape)) => Ok(shape),
-            None => Ok(seen),
+        let by_uid = pushed.iter().position(|own| Some(own.uid) == launch.uid && own.kernel == *kernel);
+        let found = by_uid.or_else(|| pushed.iter().position(|own| own.kernel == *kernel));
+        match found.and_then(|at| pushed.remove(at)) {
+            Some(Pushed { shape, .. }) if shape.warps() != seen.warps() => {
+                Err(Problem::LostWarps(shape.warps(), seen.warps()))
+            }
+            Some(Pushed { shape, prepared, .. }) => Ok((shape, prepared)),
+            None => Ok((seen, None)),
         }
     }
 
@@ -365,6 +410,6 @@ impl<'s> Profiler<'s> {
         }
         self.end_run();
         let configuration = self.options.of_the_gpu().map(|options| (self.name.to_owned(), options));
-        Ok(Profile { stalls: self.gpu.stalls(), configuration, ..self.profile })
+        Ok(Profile { stalls: self.gpu.stalls(), configuration, unrecorded: self.history.unrecorded, ..self.profile })
     }
 }

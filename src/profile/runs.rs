@@ -1,6 +1,6 @@
 //! Everything that the bound needs to know about a set of runs.
 //!
-//! Its size depends on the program and on the number of runs and shapes, never on the length of a
+//! Its size depends on the program and on the number of runs and of different launches, never on the length of a
 //! trace. [`Profile::merged`] is associative, and ties go to the lowest source, SM and slot.
 
 use super::{SourceId, Timings};
@@ -37,6 +37,8 @@ pub struct Profile {
     pub stalls: IndexVec<InstructionId, Cycles>,
     /// The simulator's options, where a log shows them, and that log's name.
     pub configuration: Option<(String, Options)>,
+    /// Why the arguments of some run could not be recorded, if a run says so.
+    pub unrecorded: Option<String>,
 }
 
 impl Profile {
@@ -52,6 +54,7 @@ impl Profile {
             (Some(_), None) => {}
         }
         self.issues += other.issues;
+        self.unrecorded = self.unrecorded.or(other.unrecorded);
         self.runs.append(&mut other.runs);
         other.shapes.into_iter().for_each(|(key, timings)| self.add(key, timings));
         self.stalls.resize(self.stalls.len().max(other.stalls.len()), Cycles(0));

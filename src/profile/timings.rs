@@ -1,6 +1,6 @@
 //! The measurements of some launches of one kernel.
 
-use super::{Extreme, Origin, Ranks, Spread};
+use super::{Extreme, Origin, Ranks, Records, Spread};
 use crate::analysis::{Edge, IpointId, LoopId};
 use crate::units::{Cycles, Slot, Sm};
 use rustc_hash::FxHashMap;
@@ -100,10 +100,10 @@ pub struct LaunchTimes {
     pub spread: Spread,
     /// From the first issue of the launches that it overlapped with to its own.
     pub wait: Cycles,
-    /// From the launch to its first issue.
-    pub head: Cycles,
-    /// From the last issue to the launch's end.
-    pub tail: Cycles,
+    /// From the launch to its first issue, if a trace shows when it was made.
+    pub head: Option<Cycles>,
+    /// From the last issue to the launch's end, if a trace shows that.
+    pub tail: Option<Cycles>,
     /// From the first issue to the start of the last warp.
     pub release: Cycles,
     /// From the first issue to the start of the last warp that found an unused slot.
@@ -122,6 +122,8 @@ pub struct LaunchTimes {
     pub end_unseen: bool,
     /// Whether some launch might really be several.
     pub ambiguous: bool,
+    /// Their arguments, and what came before them.
+    pub records: Records,
 }
 
 /// The measurements of some launches of one kernel.
@@ -139,6 +141,8 @@ pub struct Timings {
     pub warp_total: u128,
     /// The longest warp.
     pub longest_warp: Option<Extreme<Cycles>>,
+    /// The edges that it took, each with its count and the sum of its times.
+    pub slowest_path: Vec<(Edge, u64, Cycles)>,
     /// The launches.
     pub launches: LaunchTimes,
     /// The number of launches in distinct runs.
@@ -175,6 +179,7 @@ impl Timings {
     pub(super) fn seal(&mut self) {
         (self.distinct_launches, self.distinct_warps) = (self.launches.count, self.warp_count());
         self.spreads().for_each(Spread::seal);
+        self.launches.records.seal();
     }
 
     /// Takes these launches out of every sum that a bound is made from: the repeat of a run is no
@@ -213,7 +218,10 @@ impl Timings {
         self.warp_total += other.warp_total;
         self.distinct_launches += other.distinct_launches;
         self.distinct_warps += other.distinct_warps;
-        other.longest_warp.into_iter().for_each(|longest| longest.merge_into(&mut self.longest_warp));
+        if other.longest_warp.is_some_and(|longest| self.longest_warp.is_none_or(|own| longest.beats(&own))) {
+            self.longest_warp = other.longest_warp;
+            self.slowest_path.clone_from(&other.slowest_path);
+        }
         self.launches.merge(&other.launches);
     }
 }
@@ -241,5 +249,6 @@ impl LaunchTimes {
         self.first_only |= other.first_only;
         self.end_unseen |= other.end_unseen;
         self.ambiguous |= other.ambiguous;
+        self.records.merge(&other.records);
     }
 }

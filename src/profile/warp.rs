@@ -101,6 +101,10 @@ impl Warp {
 
     /// Adds the finished warp to its launch, and returns a hash of its path and times.
     pub fn report(&mut self, origin: Origin, steps: &Steps, timings: &mut Timings, scratch: &mut Scratch) -> u64 {
+        let time = Extreme { value: self.last.since(self.start), origin };
+        if timings.longest_warp.is_none_or(|longest| time.beats(&longest)) {
+            (timings.longest_warp, timings.slowest_path) = (Some(time), self.journal.path(steps));
+        }
         self.journal.report(origin, steps, timings, scratch);
         for (own, &id) in self.loops.drain(..).zip(&steps.loops.ids).filter(|(own, _)| own.entries > 0 || own.total > 0)
         {
@@ -112,10 +116,8 @@ impl Warp {
             counts.entries = counts.entries.max(own.entries);
             Extreme { value: own.most_trips, origin }.merge_into(&mut counts.most_trips);
         }
-        let time = self.last.since(self.start);
-        timings.warp_total += time.wide();
+        timings.warp_total += time.value.wide();
         *timings.warps.entry(origin.sm).or_default() += 1;
-        Extreme { value: time, origin }.merge_into(&mut timings.longest_warp);
         self.path
     }
 }

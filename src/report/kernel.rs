@@ -3,10 +3,10 @@
 use super::functions::{block_source, loop_source};
 use super::{
     Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
-    Status, Times, WarpTime, lines, words,
+    Status, Times, WarpTime, grounds, launches, lines, words,
 };
 use crate::analysis::{LoopId, Structure};
-use crate::bound::{Basis, BlockCost, Bound, Evidence, KernelBound, Limit, Method};
+use crate::bound::{Basis, BlockCost, Bound, Evidence, Grounds, KernelBound, Limit, Method};
 use crate::cfg::{BlockId, FunctionId};
 use crate::profile::{Extreme, Origin, Profile, Timings};
 use crate::units::Cycles;
@@ -35,6 +35,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             observed_max: timings.launch_max(),
             warp_bound: own.map(|own| own.warp),
             launch_bound: own.map(|own| own.launch),
+            grounds: own.map(|own| own.grounds),
         }
     };
     let shares = worst.map(|worst| Shares::new(profile, id, worst, method));
@@ -43,17 +44,24 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         .filter(|&block| structure.dominators.is_reachable(block))
         .map(|block| (block, is_covered(structure, pooled, block)))
         .collect_vec();
-    let facts = facts_on(evidence, method, &blocks);
+    let facts = facts_on(evidence, method, id, &blocks);
     let unreached = blocks
         .iter()
         .filter(|(_, covered)| !covered)
         .map(|&(block, _)| structure.program.block_pc(block))
         .collect_vec();
+    let covered_launches = bound
+        .filter(|_| method == Method::Default)
+        .map_or(Vec::new(), |bound| launches::describe(&structure.program, id, bound));
+    let is_ruled_out =
+        |&&(block, covered): &&(BlockId, bool)| !covered && bound.is_some_and(|bound| bound.rules_out(block));
     KernelReport {
         name: function.name.clone(),
         demangled: function.plain_name(),
         status: bound
             .map_or(Status::NotRun, |bound| if bound.worst.is_some() { Status::Bounded } else { Status::Unbounded }),
+        grounds: bound.and_then(KernelBound::grounds),
+        input: bound.and_then(|bound| grounds::input(structure, id, bound)),
         launches: launches.count,
         warps: pooled.warp_count(),
         warp: times(pooled.longest_warp, pooled.warp_total, pooled.warp_count(), warp.map(|warp| warp.bound)),
@@ -72,6 +80,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         coverage: Coverage { blocks: blocks.len(), covered: blocks.len() - unreached.len() },
         functions: functions.iter().map(|&id| structure.program.functions[id].name.clone()).collect(),
         unreached,
+        ruled_out: blocks.iter().filter(is_ruled_out).map(|&(block, _)| structure.program.block_pc(block)).collect(),
         lines: lines::describe(evidence, &blocks, worst, |cycles| Some(shares.as_ref()?.of(cycles))),
         path: shares.as_ref().map_or(Vec::new(), |shares| path(structure, pooled, shares)),
         path_edges: worst
@@ -88,9 +97,10 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .map(|&obstacle| words::missing(structure, obstacle))
             .collect(),
         facts_to_fill_in: bound.and_then(|bound| words::facts_to_fill_in(structure, &bound.obstacles)),
-        assumptions: bound
-            .filter(|_| worst.is_some())
-            .map_or(Vec::new(), |bound| words::assumptions(method, bound, &facts.names)),
+        assumptions: bound.filter(|_| worst.is_some()).map_or(Vec::new(), |bound| {
+            grounds::assumptions(evidence, method, (id, bound), &covered_launches, &facts.names)
+        }),
+        covered_launches,
         warps_per_sm: pooled.warps.iter().map(|(&sm, &warps)| SmWarps { sm, warps }).collect(),
         runs: profile
             .runs
@@ -115,7 +125,12 @@ struct KernelFacts<'a> {
     excluded_loops: Vec<(LoopId, Limit)>,
 }
 
-fn facts_on<'a>(evidence: Evidence<'a>, method: Method, blocks: &[(BlockId, bool)]) -> KernelFacts<'a> {
+fn facts_on<'a>(
+    evidence: Evidence<'a>,
+    method: Method,
+    kernel: FunctionId,
+    blocks: &[(BlockId, bool)],
+) -> KernelFacts<'a> {
     let mut found = KernelFacts::default();
     for &(block, covered) in blocks.iter().filter(|_| method == Method::Default) {
         found.names.extend(evidence.facts.never.get(&block).map(String::as_str));
@@ -123,10 +138,13 @@ fn facts_on<'a>(evidence: Evidence<'a>, method: Method, blocks: &[(BlockId, bool
         let Some(fact) = evidence.facts.loops.get(&id) else { continue };
         found.names.push(&fact.name);
         if fact.max == 0 && !covered {
-            let limit = Limit { max: 0, basis: Basis::Fact, observed: None, groups: 1, per_entry: 0, total: None };
-            found.excluded_loops.push((id, limit));
+            found
+                .excluded_loops
+                .push((id, Limit { iterations: fact.iterations, ..Limit::plain(0, Basis::Fact, None) }));
         }
     }
+    let arguments = evidence.facts.arguments.iter().filter(|fact| fact.kernel == kernel && method == Method::Default);
+    found.names.extend(arguments.map(|fact| fact.name.as_str()));
     found
 }
 
@@ -146,7 +164,10 @@ struct Shares<'a> {
 
 impl<'a> Shares<'a> {
     fn new(profile: &Profile, kernel: FunctionId, worst: &'a Bound, method: Method) -> Self {
-        let timings = profile.shapes.get(&(kernel, worst.shape)).filter(|_| method == Method::Default);
+        let timings = profile
+            .shapes
+            .get(&(kernel, worst.shape))
+            .filter(|_| method == Method::Default && worst.grounds == Grounds::Model);
         Self { worst, waves: timings.map_or(1, |timings| timings.launches.waves) }
     }
 
@@ -206,6 +227,8 @@ fn loops(structure: &Structure, limits: &[(LoopId, Limit)], shares: Option<&Shar
             pc: structure.program.block_pc(header),
             source: loop_source(structure, id),
             max: limit.max,
+            unrolled: structure.unrolled(id).map(|own| own.factor),
+            iterations: limit.iterations,
             basis: limit.basis,
             observed: limit.observed,
             groups: limit.groups,

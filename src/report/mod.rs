@@ -5,8 +5,10 @@
 
 pub(crate) mod earlier;
 mod functions;
+mod grounds;
 mod html;
 mod kernel;
+mod launches;
 mod lines;
 mod quantities;
 mod tables;
@@ -43,8 +45,9 @@ impl Report {
             pending_runs: Vec::new(),
             functions: functions::describe(structure, profile),
             kernels: bounds.iter().map(|(id, bound)| kernel::describe(evidence, method, *id, bound.as_ref())).collect(),
+            data_dependence: bounds.iter().map(|&(id, _)| grounds::dependence(structure, id)).collect(),
             checks: Vec::new(),
-            advice: words::advice(profile, method, bounds),
+            advice: grounds::advice(profile, method, bounds),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::words::{counted, grouped};
 use super::{Check, KernelReport, LaunchTime, Place, Report, Status, Verdict};
-use crate::bound::{Basis, Method};
+use crate::bound::{Basis, Grounds, Method};
 use crate::printable;
 use crate::units::{Cycles, Hertz, Pc};
 use anstyle::{AnsiColor, Style};
@@ -203,6 +203,7 @@ impl Page<'_> {
                 cycles(times.observed_max)
             )
         };
+        kernel.input.iter().try_for_each(|input| self.paragraph("  Input       ", input))?;
         self.paragraph("  Launch      ", &format!("{} ({measure})", times(&kernel.launch)))?;
         self.paragraph("  Warp        ", &times(&kernel.warp))?;
         if let Some(parts) = kernel.parts {
@@ -237,9 +238,17 @@ impl Page<'_> {
             format!("{} to {}", grouped(per_sm.0), grouped(per_sm.1))
         };
         let warps = format!("{} on {} ({per_sm} each)", counted(kernel.warps, "warp"), counted(sms, "SM"));
+        let ruled_out = match kernel.ruled_out.len() {
+            0 => String::new(),
+            count => format!("; the arguments rule out {}", grouped(count as u64)),
+        };
         self.paragraph(
             "  Coverage    ",
-            &format!("{} of {}, by {warps}", grouped(coverage.covered as u64), counted(coverage.blocks, "block")),
+            &format!(
+                "{} of {}, by {warps}{ruled_out}",
+                grouped(coverage.covered as u64),
+                counted(coverage.blocks, "block")
+            ),
         )?;
         self.tables(kernel)?;
         self.list("No bound, because:", &kernel.missing)?;
@@ -249,7 +258,8 @@ impl Page<'_> {
                 .lines()
                 .try_for_each(|line| writeln!(self.out, "{}", format!("    {}", printable::line(line)).trim_end()))?;
         }
-        self.list("The bound is an estimate under these assumptions:", &kernel.assumptions)
+        let verb = if kernel.grounds == Some(Grounds::Exact) { "holds" } else { "is an estimate" };
+        self.list(&format!("The bound {verb} under these assumptions:"), &kernel.assumptions)
     }
 
     fn tables(&mut self, kernel: &KernelReport) -> io::Result<()> {
@@ -282,7 +292,8 @@ impl Page<'_> {
         self.table("  ", &headings("Blocks priced from their instructions")[..4], unobserved.into_iter(), self.rows)?;
         let limit = |own: &super::LimitReport| {
             let basis = match own.basis {
-                Basis::Proven => "proven from the code",
+                Basis::Proven if kernel.covered_launches.is_empty() => "proven from the code",
+                Basis::Proven => "proven for these launches",
                 Basis::Fact => "flow fact",
                 Basis::Observed if own.observed == Some(own.max) => "observed",
                 Basis::Observed => "observed, with allowance",
@@ -290,6 +301,12 @@ impl Page<'_> {
             let groups = (own.groups > 1).then(|| format!("for each of {} lane groups", own.groups));
             let notes = [basis.to_owned()]
                 .into_iter()
+                .chain(own.unrolled.map(|factor| format!("unrolled {factor} times")))
+                .chain(
+                    own.iterations
+                        .filter(|&all| all != own.max)
+                        .map(|all| format!("{} in the source", counted(all, "iteration"))),
+                )
                 .chain(groups)
                 .chain(own.total.map(|total| format!("at most {} in all", grouped(total))))
                 .join("; ");
@@ -319,7 +336,12 @@ impl Page<'_> {
             &["Launch shape", ">Launches", ">Waves", ">Observed max", ">Bound"],
             shapes.map(shape),
             self.rows,
-        )
+        )?;
+        let launches =
+            &kernel.covered_launches[..if self.rows == usize::MAX { kernel.covered_launches.len() } else { 0 }];
+        let launch =
+            |own: &super::LaunchReport| vec![own.launch.clone(), grouped(own.launches), grouped(own.observed_max.0)];
+        self.table("  ", &["Launch", ">Launches", ">Observed max"], launches.iter().map(launch), self.rows)
     }
 
     fn edges(&mut self, kernel: &KernelReport) -> io::Result<()> {

@@ -1,7 +1,7 @@
 //! The fields of a report. Their comments become the descriptions in the JSON Schema.
 
 use crate::analysis::EdgeKind;
-use crate::bound::{Basis, Method, Parts};
+use crate::bound::{Basis, Grounds, Method, Parts};
 use crate::units::{Cycles, Hertz, Pc, Slot, Sm};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,8 @@ pub struct Report {
     pub functions: Vec<FunctionReport>,
     /// Its kernels.
     pub kernels: Vec<KernelReport>,
+    /// Where data has a say in each of them, whatever their arguments are.
+    pub data_dependence: Vec<DependenceReport>,
     /// The deadlines, baselines and validations that were asked for.
     pub checks: Vec<Check>,
     /// What more runs would do for the bound, if anything.
@@ -89,6 +91,19 @@ pub struct LoopReport {
     pub source: Option<String>,
 }
 
+/// What the contents of a kernel's buffers can reach, in it and in the functions that it calls.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct DependenceReport {
+    /// The kernel's mangled name.
+    pub kernel: String,
+    /// The branches that they can decide, the exits of loops included.
+    pub branches: Vec<Pc>,
+    /// The accesses, barriers and calls whose guard they can decide.
+    pub guards: Vec<Pc>,
+    /// The instructions whose address they can decide, and those that hide what they do.
+    pub addresses: Vec<Pc>,
+}
+
 /// Whether a kernel has a bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -110,6 +125,10 @@ pub struct KernelReport {
     pub demangled: String,
     /// Whether it has a bound.
     pub status: Status,
+    /// What the bound is made from: the least sure grounds of any shape.
+    pub grounds: Option<Grounds>,
+    /// What input can change, in a sentence. Null where the traces do not show the arguments.
+    pub input: Option<String>,
     /// The number of launches in all runs.
     pub launches: u64,
     /// The number of warps in all runs.
@@ -134,12 +153,17 @@ pub struct KernelReport {
     pub regrouping: Option<Cycles>,
     /// Each launch shape seen.
     pub shapes: Vec<ShapeReport>,
+    /// The launches that the bound covers, the longest first. Empty where the traces do not show
+    /// their arguments.
+    pub covered_launches: Vec<LaunchReport>,
     /// How many of its blocks the runs reached, its callees' included.
     pub coverage: Coverage,
     /// The mangled names of the kernel and of the device functions that it can call.
     pub functions: Vec<String>,
     /// The reachable blocks of those functions that none of its launches reached.
     pub unreached: Vec<Pc>,
+    /// Those of them that the arguments of its launches cannot select. They cost nothing.
+    pub ruled_out: Vec<Pc>,
     /// Cost and coverage of each source line of those functions. Empty without line information.
     pub lines: Vec<LineReport>,
     /// The blocks of the worst shape's worst path.
@@ -217,6 +241,20 @@ pub struct ShapeReport {
     pub warp_bound: Option<Cycles>,
     /// The bound of a launch.
     pub launch_bound: Option<Cycles>,
+    /// What that is made from.
+    pub grounds: Option<Grounds>,
+}
+
+/// Launches that a bound covers.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct LaunchReport {
+    /// As in `<<<4x4, 16x16>>>(16KiB, 0 to 50, 0.5)`. A size stands for a pointer to a buffer of that
+    /// size, and `any` for every value.
+    pub launch: String,
+    /// How many were recorded.
+    pub launches: u64,
+    /// The longest of those.
+    pub observed_max: Cycles,
 }
 
 /// Reachable blocks, and how many of them ran.
@@ -283,7 +321,12 @@ pub struct LimitReport {
     pub source: Option<String>,
     /// The most executions of the header by one thread, for each entry.
     pub max: u64,
-    /// Where that comes from.
+    /// If the compiler unrolled it, how many of the source's iterations each of those does.
+    pub unrolled: Option<u64>,
+    /// The source's iterations that `max` comes from, if it does. All the loops that the compiler
+    /// made of the source's share them.
+    pub iterations: Option<u64>,
+    /// Where `max` comes from.
     pub basis: Basis,
     /// The most that the runs showed.
     pub observed: Option<u64>,

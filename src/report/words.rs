@@ -1,20 +1,16 @@
-//! What is missing, what is assumed and what would help, in sentences.
+//! Counts and names in words, and what prevents a bound.
 
 use super::functions::loop_source;
 use crate::analysis::{IpointId, LoopId, Structure};
-use crate::bound::{Basis, Bounds, HORIZON, KernelBound, Method, Obstacle, TRUSTED_RUNS};
+use crate::bound::Obstacle;
 use crate::cfg::BlockId;
-use crate::profile::Profile;
 use itertools::Itertools;
-
-/// An allowance above this share of a bound is worth more runs.
-const LARGE_ALLOWANCE: f64 = 0.1;
 
 /// A count with its noun: `1 run`, `2 runs`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),
-        count if noun.ends_with("ch") => format!("{} {noun}es", grouped(count)),
+        count if noun.ends_with("ch") || noun.ends_with("ss") => format!("{} {noun}es", grouped(count)),
         count => format!("{} {noun}s", grouped(count)),
     }
 }
@@ -58,8 +54,9 @@ pub fn facts_to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option
     };
     let fact = |&obstacle: &Obstacle| match obstacle {
         Obstacle::NoLimit(id) => Some(format!(
-            "[[loop]]\n{}\nmax =   # the most iterations of one thread, for each entry\n",
-            place(structure.loops.all[id].header)
+            "[[loop]]\n{}\nmax =   # the most iterations of one thread, for each entry{}\n",
+            place(structure.loops.all[id].header),
+            structure.unrolled(id).map_or(String::new(), |own| format!("; one does {} of the source's", own.factor))
         )),
         Obstacle::Endless(id) => Some(format!("[[never]]\n{}\n", place(structure.loops.all[id].header))),
         Obstacle::IndirectCall(at) | Obstacle::UnknownCallee(at) => {
@@ -68,68 +65,4 @@ pub fn facts_to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option
         _ => None,
     };
     Some(obstacles.iter().filter_map(fact).join("\n")).filter(|facts| !facts.is_empty())
-}
-
-pub fn assumptions(method: Method, bound: &KernelBound, facts: &[&str]) -> Vec<String> {
-    let (launches, is_default) = (&bound.pooled.launches, method == Method::Default);
-    let mut shapes = bound.shapes.iter().take(4).map(|own| own.shape).join(", ");
-    if bound.shapes.len() > 4 {
-        shapes += &format!(" and {} more", bound.shapes.len() - 4);
-    }
-    let loops = |test: fn(&crate::bound::Limit) -> bool| bound.limits.iter().filter(|(_, limit)| test(limit)).count();
-    let (observed, totals) = (loops(|own| own.basis == Basis::Observed), loops(|own| own.total.is_some()));
-    let all = [
-        (true, format!("It holds for the simulated GPU and the launch shapes seen: {shapes}.")),
-        (is_default, "Other inputs make the blocks that ran no slower than the runs and the allowance show.".into()),
-        (
-            !is_default,
-            "The classic method charges nothing for splits, blocks and iterations that no run showed.".into(),
-        ),
-        (observed > 0, format!("Other inputs keep within the observed limit of {}.", counted(observed, "loop"))),
-        (
-            totals > 0,
-            format!("A warp's entries of {} keep within the total seen, with its allowance.", counted(totals, "loop")),
-        ),
-        (!facts.is_empty(), format!("These flow facts are true. {}.", facts.iter().unique().join("; "))),
-        (
-            launches.overlapped > 0,
-            format!(
-                "It leaves out the wait behind kernels of other streams, which was up to {} cycles in the {} that overlapped with one. Once a launch has started, those slow it no more than they did there.",
-                grouped(launches.wait.0),
-                counted(launches.overlapped, "launch")
-            ),
-        ),
-        (
-            launches.timed == 0 && launches.overlapped == 0,
-            "The traces have no gpu_sim_cycle, so launch latency and the time after the last issue are left out."
-                .into(),
-        ),
-        (
-            launches.first_only,
-            "The traces list only each block's first instruction, so observed warp times leave out the last block."
-                .into(),
-        ),
-        (
-            bound.warp.as_ref().is_some_and(|warp| !warp.exact),
-            "The model's optimum could not be proven; the warp bound is a proven figure above it.".into(),
-        ),
-    ];
-    all.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
-}
-
-pub fn advice(profile: &Profile, method: Method, bounds: &Bounds) -> Option<String> {
-    let (runs, distinct) = (profile.runs.len(), profile.distinct_runs());
-    let mut worst = bounds.iter().filter_map(|(_, bound)| bound.as_ref()?.worst.as_ref());
-    let vary = "Vary the input with WCET_SEED, {seed} or --inputs.";
-    match distinct {
-        0 => None,
-        1 if runs > 1 => Some(format!("All {runs} runs were identical, so they count as one run and show no spread to base an allowance on. {vary}")),
-        _ if method == Method::Classic => None,
-        1 => Some(format!("One run shows no spread, so the bound has no allowance for slower inputs. More runs would help: record {TRUSTED_RUNS} with different inputs.")),
-        _ if distinct < TRUSTED_RUNS && distinct < runs => Some(format!("Only {distinct} of {runs} runs differ. More runs would help if other inputs can be slower. {vary}")),
-        _ if distinct < TRUSTED_RUNS => Some(format!("The allowance rests on only {distinct} runs. More runs would help: record at least {TRUSTED_RUNS}.")),
-        _ => worst
-            .any(|worst| worst.parts.allowance.0 as f64 > LARGE_ALLOWANCE * worst.warp.0 as f64 && (distinct as u64) < HORIZON / 10)
-            .then(|| "The runs' maxima vary widely, so the allowance is large. More runs would help, and so would flow facts for observed loops.".into()),
-    }
 }

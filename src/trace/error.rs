@@ -135,6 +135,20 @@ pub enum Problem {
     /// One of the simulator's own lines is damaged.
     #[error("torn or damaged record `{0}`\n  help: {KEEP_STDERR_APART}")]
     Damaged(String),
+    /// A warp takes a path that its launch does not allow.
+    #[error(
+        "{warp} runs the block at PC {pc} {recorded} times, where the arguments of its launch give {allowed}\n  help: check that the program is the one that ran, and that the kernel keeps inside its buffers and variables; if so, please report this"
+    )]
+    OtherPath {
+        /// The warp.
+        warp: WarpName,
+        /// The block.
+        pc: Pc,
+        /// How often it ran the block.
+        recorded: u64,
+        /// How often it can.
+        allowed: String,
+    },
     /// A PC lies outside the program.
     #[error("PC {0} is in no function of {1}\n  help: {OTHER_BUILD}")]
     UnknownPc(Pc, String),

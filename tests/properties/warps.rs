@@ -43,7 +43,7 @@ fn profile(structure: &Structure, warps: &[Issues], listed: impl Fn(u64) -> bool
 }
 
 fn bound(structure: &Structure, profile: &Profile, facts: &str, method: Method, seed: u64) -> KernelBound {
-    let result = Facts::parse("facts", facts, structure, profile).and_then(|facts| {
+    let result = Facts::parse("facts", facts, structure, profile).map_err(Into::into).and_then(|facts| {
         bound_kernel(Evidence { structure, profile, facts: &facts }, FunctionId::new(0), method, Detail::Explained)
     });
     result.unwrap_or_else(|error| panic!("seed {seed}: {error}")).unwrap()

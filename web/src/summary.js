@@ -165,9 +165,10 @@ export function assumptionList({ kernel, report }) {
   if (kernel.status === "not-run") return null;
   const lead =
     kernel.status === "bounded"
-      ? "The bound is an estimate under these assumptions:"
+      ? `The bound ${kernel.grounds === "exact" ? "holds" : "is an estimate"} under these assumptions:`
       : "There is no bound, so nothing is assumed.";
-  const notes = [kernel.launch_time && LAUNCH_TIMES[kernel.launch_time], report.advice];
+  const input = kernel.input && `Input: ${kernel.input}.`;
+  const notes = [input, kernel.launch_time && LAUNCH_TIMES[kernel.launch_time], report.advice];
   const prose = html(
     "div",
     { class: "prose" },

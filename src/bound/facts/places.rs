@@ -1,166 +1,17 @@
-//! Flow facts: what the user knows about loops and blocks.
+//! Which loops and blocks a flow fact speaks of.
 
+use super::FactError;
 use crate::analysis::{LoopId, Structure};
 use crate::cfg::{BlockId, FunctionId, Instruction};
 use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::{Either, Itertools};
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Deserialize;
-use toml::Spanned;
+use rustc_hash::FxHashSet;
 
-/// A flow fact that cannot be used.
-#[derive(Debug, thiserror::Error)]
-pub enum FactError {
-    /// The file is not a list of facts.
-    #[error(
-        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; or [[never]] with function, and pc or line"
-    )]
-    Syntax {
-        /// The file and line.
-        place: String,
-        /// What is wrong.
-        cause: String,
-    },
-    /// A fact matches nothing in the program.
-    #[error(
-        "{fact} matches nothing in {program}: {cause}\n  help: `wcet graph --cfg FILE` lists the functions and loops"
-    )]
-    NoMatch {
-        /// The fact and its place.
-        fact: String,
-        /// The program's files.
-        program: String,
-        /// What was not found.
-        cause: String,
-    },
-    /// A trace shows that a fact is false.
-    #[error(
-        "{fact} is contradicted by {run}: {seen}\n  help: correct the fact, or leave out runs whose inputs it does not cover"
-    )]
-    Contradicted {
-        /// The fact and its place.
-        fact: String,
-        /// The trace.
-        run: String,
-        /// What it shows.
-        seen: String,
-    },
-}
-
-impl FactError {
-    /// The cause, without the next step.
-    pub fn summary(&self) -> String {
-        self.to_string().lines().next().unwrap_or_default().into()
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct File {
-    #[serde(default, rename = "loop")]
-    loops: Vec<Spanned<Entry>>,
-    #[serde(default)]
-    never: Vec<Spanned<Entry>>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    function: String,
-    pc: Option<Pc>,
-    line: Option<String>,
-    max: Option<u64>,
-}
-
-enum Place<'a> {
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
     Pc(Pc),
     Line(&'a str, u32),
-}
-
-/// A limit on the executions of a loop's header by one thread, for each entry.
-#[derive(Clone, Debug)]
-pub struct LoopFact {
-    /// The limit.
-    pub max: u64,
-    /// The fact and its place, for messages.
-    pub name: String,
-}
-
-/// Flow facts, matched to a program.
-#[derive(Clone, Debug, Default)]
-pub struct Facts {
-    /// The lowest limit given for each loop.
-    pub loops: FxHashMap<LoopId, LoopFact>,
-    /// The blocks that do not run, each with its fact and that fact's place.
-    pub never: FxHashMap<BlockId, String>,
-}
-
-impl Facts {
-    /// Reads the TOML `text` of the file called `file`. A block that `profile` shows cannot be
-    /// declared never to run.
-    pub fn parse(file: &str, text: &str, structure: &Structure, profile: &Profile) -> Result<Self, FactError> {
-        let place =
-            |offset: usize| format!("{file}:{}", 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
-        let syntax = |offset, cause: &str| FactError::Syntax { place: place(offset), cause: cause.into() };
-        let parsed: File =
-            toml::from_str(text).map_err(|error| syntax(error.span().map_or(0, |span| span.start), error.message()))?;
-        let mut facts = Self::default();
-        for (entry, is_loop) in
-            parsed.loops.iter().map(|entry| (entry, true)).chain(parsed.never.iter().map(|entry| (entry, false)))
-        {
-            let (offset, Entry { function, pc, line, max }) = (entry.span().start, entry.get_ref());
-            let line = line.as_ref().map(|line| {
-                line.rsplit_once(':').and_then(|(file, number)| Some(Place::Line(file, number.parse().ok()?)))
-            });
-            let at = match (pc, line) {
-                (Some(pc), None) => Place::Pc(*pc),
-                (None, Some(Some(line))) => line,
-                _ => return Err(syntax(offset, "a fact needs either `pc = 0x…` or `line = \"file.cu:7\"`")),
-            };
-            if max.is_some() != is_loop {
-                return Err(syntax(offset, "a [[loop]] needs `max`, and a [[never]] takes none"));
-            }
-            let name = format!("{}: the fact on {function} at {at}", place(offset));
-            let matcher = Matcher::new(structure, function, at, &name)?;
-            match *max {
-                Some(max) => matcher
-                    .loops()?
-                    .into_iter()
-                    .for_each(|(id, extra)| facts.limit(id, max.saturating_add(extra), &name)),
-                None => {
-                    facts.never.extend(matcher.unseen_blocks(profile)?.into_iter().map(|block| (block, name.clone())))
-                }
-            }
-        }
-        Ok(facts)
-    }
-
-    /// Whether `text` states any fact, even in a form that is not yet complete.
-    pub fn are_in(text: &str) -> bool {
-        let tables = text.lines().filter_map(|line| Some(line.trim().strip_prefix("[[")?.split_once("]]")?.0.trim()));
-        tables.into_iter().any(|name| ["loop", "never"].contains(&name))
-            || toml::from_str::<File>(text).is_ok_and(|file| !file.loops.is_empty() || !file.never.is_empty())
-    }
-
-    /// Checks that no run of `profile` reaches a block that is said never to run.
-    pub(super) fn check_never(
-        &self,
-        structure: &Structure,
-        profile: &Profile,
-        launches: &Timings,
-    ) -> Result<(), FactError> {
-        let mut blocks = self.never.iter().sorted();
-        blocks.try_for_each(|(&block, name)| {
-            contradiction(structure, profile, [launches], block, name).map_or(Ok(()), Err)
-        })
-    }
-
-    fn limit(&mut self, id: LoopId, max: u64, name: &str) {
-        if self.loops.get(&id).is_none_or(|fact| max < fact.max) {
-            self.loops.insert(id, LoopFact { max, name: name.into() });
-        }
-    }
 }
 
 impl std::fmt::Display for Place<'_> {
@@ -173,7 +24,7 @@ impl std::fmt::Display for Place<'_> {
 }
 
 /// Finds what one fact speaks of.
-struct Matcher<'a> {
+pub struct Matcher<'a> {
     structure: &'a Structure,
     functions: Vec<FunctionId>,
     place: Place<'a>,
@@ -181,7 +32,7 @@ struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    fn new(structure: &'a Structure, function: &str, place: Place<'a>, name: &'a str) -> Result<Self, FactError> {
+    pub fn new(structure: &'a Structure, function: &str, place: Place<'a>, name: &'a str) -> Result<Self, FactError> {
         let all = structure.program.functions.iter_enumerated();
         let matcher = Self {
             structure,
@@ -223,8 +74,8 @@ impl<'a> Matcher<'a> {
         self.structure.program.code(block).iter().any(|instruction| self.is_here(instruction, false))
     }
 
-    /// The loops meant, each with how much more often its header can run than the block named.
-    fn loops(&self) -> Result<Vec<(LoopId, u64)>, FactError> {
+    /// The loops meant, each with how much more often its header can run than the fact counts.
+    pub fn loops(&self) -> Result<Vec<(LoopId, u64)>, FactError> {
         let Structure { program, loops, .. } = self.structure;
         let headed = |block| loops.headed_by(block).map(|id| (id, 0));
         if let Place::Pc(pc) = self.place {
@@ -264,8 +115,22 @@ impl<'a> Matcher<'a> {
                 }
                 .into(),
             )),
-            false => Ok(found),
+            false => Ok(found.into_iter().map(|(id, _)| (id, self.is_tested_first(id).into())).collect()),
         }
+    }
+
+    /// Whether a loop can end at the test on its own line before an iteration's work is done. The
+    /// header then runs once more than the source iterates.
+    fn is_tested_first(&self, id: LoopId) -> bool {
+        let Structure { program, loops, .. } = self.structure;
+        let own = &loops.all[id];
+        // A branch straight back to the header, or to a block that only jumps there, ends an iteration.
+        let jumps_back =
+            |&block: &BlockId| program.code(block).len() == 1 && program.blocks[block].successors[..] == [own.header];
+        let is_last =
+            |exit: BlockId| program.blocks[exit].successors.iter().any(|next| *next == own.header || jumps_back(next));
+        let tests = own.exits.iter().filter(|&&exit| self.is_here(program.terminator(exit), false)).collect_vec();
+        !tests.is_empty() && !tests.into_iter().any(|&exit| is_last(exit))
     }
 
     /// Whether a thread must run `block` between any two executions of the loop's header.
@@ -282,7 +147,7 @@ impl<'a> Matcher<'a> {
 
     /// The blocks meant. A line such as `if (rare) slow();` also has instructions in blocks that
     /// do run, so a line means the blocks that no run reached and that mostly come from it.
-    fn unseen_blocks(&self, profile: &Profile) -> Result<Vec<BlockId>, FactError> {
+    pub fn unseen_blocks(&self, profile: &Profile) -> Result<Vec<BlockId>, FactError> {
         let program = &self.structure.program;
         let meant = |&block: &BlockId| {
             let here = program.code(block).iter().filter(|instruction| self.is_here(instruction, true)).count();
@@ -303,7 +168,7 @@ impl<'a> Matcher<'a> {
 }
 
 /// The error for a `fact` that says that a block never runs, if one of `launches` ran it.
-fn contradiction<'a>(
+pub fn contradiction<'a>(
     structure: &Structure,
     profile: &Profile,
     launches: impl IntoIterator<Item = &'a Timings>,

@@ -1,0 +1,184 @@
+//! Flow facts: what the user knows about loops, blocks and arguments.
+
+mod arguments;
+mod places;
+
+pub use arguments::ArgumentFact;
+
+use crate::analysis::{LoopId, Structure};
+use crate::cfg::BlockId;
+use crate::profile::{Profile, Timings};
+use crate::units::Pc;
+use itertools::Itertools;
+use places::{Matcher, Place, contradiction};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use toml::Spanned;
+
+/// A flow fact that cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum FactError {
+    /// The file is not a list of facts.
+    #[error(
+        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; [[never]] with function, and pc or line; or [[argument]] with function, index, and min, max or bytes"
+    )]
+    Syntax {
+        /// The file and line.
+        place: String,
+        /// What is wrong.
+        cause: String,
+    },
+    /// A fact matches nothing in the program.
+    #[error(
+        "{fact} matches nothing in {program}: {cause}\n  help: `wcet graph --cfg FILE` lists the functions and loops"
+    )]
+    NoMatch {
+        /// The fact and its place.
+        fact: String,
+        /// The program's files.
+        program: String,
+        /// What was not found.
+        cause: String,
+    },
+    /// A trace shows that a fact is false.
+    #[error(
+        "{fact} is contradicted by {run}: {seen}\n  help: correct the fact, or leave out runs whose inputs it does not cover"
+    )]
+    Contradicted {
+        /// The fact and its place.
+        fact: String,
+        /// The trace.
+        run: String,
+        /// What it shows.
+        seen: String,
+    },
+}
+
+impl FactError {
+    /// The cause, without the next step.
+    pub fn summary(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().into()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default, rename = "loop")]
+    loops: Vec<Spanned<Entry>>,
+    #[serde(default)]
+    never: Vec<Spanned<Entry>>,
+    #[serde(default, rename = "argument")]
+    arguments: Vec<Spanned<arguments::Entry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    function: String,
+    pc: Option<Pc>,
+    line: Option<String>,
+    max: Option<u64>,
+}
+
+/// A limit on one thread's way through a loop, for each entry.
+#[derive(Clone, Debug)]
+pub struct LoopFact {
+    /// The most executions of its header.
+    pub max: u64,
+    /// If the fact speaks of the source's iterations, the most of those.
+    pub iterations: Option<u64>,
+    /// The fact and its place, for messages.
+    pub name: String,
+}
+
+/// Flow facts, matched to a program.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// The lowest limit given for each loop.
+    pub loops: FxHashMap<LoopId, LoopFact>,
+    /// The blocks that do not run, each with its fact and that fact's place.
+    pub never: FxHashMap<BlockId, String>,
+    /// What arguments can hold.
+    pub arguments: Vec<ArgumentFact>,
+}
+
+impl Facts {
+    /// Reads the TOML `text` of the file called `file`. A block that `profile` shows cannot be
+    /// declared never to run.
+    pub fn parse(file: &str, text: &str, structure: &Structure, profile: &Profile) -> Result<Self, FactError> {
+        let place =
+            |offset: usize| format!("{file}:{}", 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count());
+        let syntax = |offset, cause: &str| FactError::Syntax { place: place(offset), cause: cause.into() };
+        let parsed: File =
+            toml::from_str(text).map_err(|error| syntax(error.span().map_or(0, |span| span.start), error.message()))?;
+        let mut facts = Self::default();
+        for (entry, is_loop) in
+            parsed.loops.iter().map(|entry| (entry, true)).chain(parsed.never.iter().map(|entry| (entry, false)))
+        {
+            let (offset, Entry { function, pc, line, max }) = (entry.span().start, entry.get_ref());
+            let line = line.as_ref().map(|line| {
+                line.rsplit_once(':').and_then(|(file, number)| Some(Place::Line(file, number.parse().ok()?)))
+            });
+            let at = match (pc, line) {
+                (Some(pc), None) => Place::Pc(*pc),
+                (None, Some(Some(line))) => line,
+                _ => return Err(syntax(offset, "a fact needs either `pc = 0x…` or `line = \"file.cu:7\"`")),
+            };
+            if max.is_some() != is_loop {
+                return Err(syntax(offset, "a [[loop]] needs `max`, and a [[never]] takes none"));
+            }
+            let name = format!("{}: the fact on {function} at {at}", place(offset));
+            let matcher = Matcher::new(structure, function, at, &name)?;
+            match *max {
+                Some(max) => {
+                    for (id, extra) in matcher.loops()? {
+                        // A PC names one of the compiler's loops, and a line names the source's.
+                        let iterations = matches!(at, Place::Line(..)).then_some(max);
+                        let factor =
+                            structure.unrolled(id).filter(|_| iterations.is_some()).map_or(1, |own| own.factor);
+                        facts.limit(
+                            id,
+                            LoopFact { max: (max / factor).saturating_add(extra), iterations, name: name.clone() },
+                        );
+                    }
+                }
+                None => {
+                    facts.never.extend(matcher.unseen_blocks(profile)?.into_iter().map(|block| (block, name.clone())))
+                }
+            }
+        }
+        for entry in &parsed.arguments {
+            let place = place(entry.span().start);
+            facts.arguments.extend(entry.get_ref().facts(&place, structure)?);
+        }
+        Ok(facts)
+    }
+
+    /// Whether `text` states any fact, even in a form that is not yet complete.
+    pub fn are_in(text: &str) -> bool {
+        let tables = text.lines().filter_map(|line| Some(line.trim().strip_prefix("[[")?.split_once("]]")?.0.trim()));
+        tables.into_iter().any(|name| ["loop", "never", "argument"].contains(&name))
+            || toml::from_str::<File>(text)
+                .is_ok_and(|file| file.loops.len() + file.never.len() + file.arguments.len() > 0)
+    }
+
+    /// Checks that no run of `profile` reaches a block that is said never to run.
+    pub(super) fn check_never(
+        &self,
+        structure: &Structure,
+        profile: &Profile,
+        launches: &Timings,
+    ) -> Result<(), FactError> {
+        let mut blocks = self.never.iter().sorted();
+        blocks.try_for_each(|(&block, name)| {
+            contradiction(structure, profile, [launches], block, name).map_or(Ok(()), Err)
+        })
+    }
+
+    fn limit(&mut self, id: LoopId, fact: LoopFact) {
+        if self.loops.get(&id).is_none_or(|own| fact.max < own.max) {
+            self.loops.insert(id, fact);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! The launches of one shape that a bound covers, and what their warps can do.
+
+use super::code::Code;
+use super::limits::least_trips;
+use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
+use crate::cfg::FunctionId;
+use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
+use crate::profile::{Recorded, SourceId, Timings};
+use crate::trace::Shape;
+use itertools::Itertools;
+
+/// What the bound of one launch shape covers.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// The launches. Empty if the traces do not show them, and no fact says anything of them.
+    pub launches: Vec<Launch>,
+    /// The least sure basis of their arguments' ranges.
+    pub basis: Basis,
+    /// The most that any of their warps can do, if that is known.
+    pub tally: Option<Tally>,
+    /// Why it is not.
+    pub stop: Option<Stop>,
+    /// Whether a run made each of them.
+    pub is_as_recorded: bool,
+    /// Whether each was recorded, and no data can change what its warps do.
+    pub is_regular: bool,
+}
+
+impl Scope {
+    /// That of the launches in `timings`.
+    pub(super) fn new(
+        evidence: Evidence<'_>,
+        kernel: FunctionId,
+        shape: Shape,
+        timings: &Timings,
+        ranges: &ArgumentRanges,
+    ) -> Self {
+        let records = &timings.launches.records;
+        let widened = |mut launch: Launch| {
+            launch.arguments.extend(ranges.iter().map(|(&field, range)| (field, range.values)));
+            launch
+        };
+        let dimensions = match shape {
+            Shape::Grid { grid, block } => Some(Dimensions { grid, block }),
+            Shape::Warps(_) => None,
+        };
+        let launches = match records.missing {
+            0 => records.launches.keys().cloned().map(widened).sorted().dedup().collect_vec(),
+            _ if ranges.is_empty() => return Self::default(),
+            _ => vec![widened(Launch { dimensions, ..Launch::default() })],
+        };
+        let is_as_recorded = records.missing == 0 && launches.iter().eq(records.launches.keys());
+        let tally = match is_as_recorded {
+            true => covering(records.launches.values().map(|own| own.executed.tally.clone())),
+            false => Plan::new(evidence.structure, kernel, Extent::Timing)
+                .and_then(|plan| covering(launches.iter().map(|launch| Ok(execute(&plan, launch)?.tally)))),
+        };
+        let is_data_free = |own: &Recorded| own.executed.is_regular;
+        Self {
+            launches,
+            basis: ranges.values().map(|range| range.basis).max().unwrap_or_default(),
+            stop: tally.as_ref().err().copied(),
+            tally: tally.ok(),
+            is_as_recorded,
+            is_regular: is_as_recorded && records.launches.values().all(is_data_free),
+        }
+    }
+
+    /// The values that a field can have, if they are known.
+    pub fn values(&self, field: Field) -> Option<Values> {
+        let each = self.launches.iter().map(|launch| launch.arguments.get(&field).copied());
+        each.reduce(|a, b| Some(Values { min: a?.min.min(b?.min), max: a?.max.max(b?.max) }))?
+    }
+
+    /// Whether it covers a recorded launch, wherever that one's buffers lie.
+    pub fn covers(&self, recorded: &Recorded) -> bool {
+        let holds = |(field, own): (&Field, &Values)| {
+            field.is_pointer_in(&recorded.record)
+                || field.value_in(&recorded.record).is_some_and(|value| (own.min..=own.max).contains(&value))
+        };
+        self.launches.is_empty() || self.launches.iter().any(|launch| launch.arguments.iter().all(holds))
+    }
+
+    /// Checks that no recorded warp did more than the launches allow. `code` knows nothing of them.
+    pub(super) fn check(&self, evidence: Evidence<'_>, code: &Code<'_>, timings: &Timings) -> Result<(), BoundError> {
+        let (structure, Some(tally)) = (evidence.structure, &self.tally) else { return Ok(()) };
+        let blocks = timings.edges.iter().sorted_unstable_by_key(|&(edge, _)| edge).filter_map(|(edge, times)| {
+            let (block, executions) = (structure.ipg.leads(edge.from)?, timings.ipoints.get(&edge.from)?.executions);
+            let allowed = tally.blocks.get(&block).copied().unwrap_or_default();
+            let pc = structure.program.block_pc(block);
+            (!allowed.can_reach(executions)).then(|| {
+                (
+                    times.wcec.origin.source,
+                    format!("a warp runs the block at PC {pc} {executions} times, and can run it {allowed}"),
+                )
+            })
+        });
+        let loops = timings.loops.iter().sorted_unstable_by_key(|&(id, _)| id).filter_map(|(&id, counts)| {
+            let (allowed, most) = ((*tally.trips.get(&id)?)?, counts.most_trips?);
+            let pc = structure.program.block_pc(structure.loops.all[id].header);
+            (least_trips(code, id, counts) > allowed).then(|| {
+                (
+                    most.origin.source,
+                    format!("the loop at PC {pc} iterates {} times, and can iterate {allowed}", most.value),
+                )
+            })
+        });
+        let Some((source, seen)): Option<(SourceId, _)> = blocks.chain(loops).next() else { return Ok(()) };
+        let run = evidence.profile.name(source).into();
+        let kernel = code.routines.last().map(|routine| routine.flow.function);
+        let facts = evidence.facts.arguments.iter().filter(|fact| Some(fact.kernel) == kernel && fact.bytes.is_none());
+        Err(match timings.launches.records.missing {
+            0 => BoundError::Mismatch { run, seen },
+            _ => FactError::Contradicted { fact: facts.map(|fact| &fact.name).join(" or "), run, seen }.into(),
+        })
+    }
+}
+
+fn covering(mut tallies: impl Iterator<Item = Result<Tally, Stop>>) -> Result<Tally, Stop> {
+    tallies.try_fold(Tally::default(), |mut all, tally| {
+        all.cover(&tally?);
+        Ok(all)
+    })
+}

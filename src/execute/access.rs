@@ -1,0 +1,159 @@
+//! Loads, stores and atomics: where they go, and what they move.
+
+use super::Field;
+use super::addresses::{PARAMETER_STRIDE, space_at, window};
+use super::interpreter::{Interpreter, Site};
+use super::state::{State, lanes};
+use super::symbolic::in_register;
+use super::tally::Access;
+use super::transactions::transactions;
+use super::value::{Extension, Value};
+use crate::cfg::{Address, Opcode, Operand, Owner, Space, Type};
+use crate::units::{Bytes, LANES};
+use smallvec::SmallVec;
+
+/// Where one lane's access goes. The space is unknown for a generic address that data decides.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub space: Option<Space>,
+    pub address: Value,
+}
+
+impl Interpreter<'_> {
+    pub fn access(&mut self, state: &mut State, site: &Site<'_>, is_needed: bool) {
+        let operation = site.operation;
+        let Some((address, element)) = operation.address().zip(operation.source_type) else {
+            self.tally.depends_on_data = true;
+            state.forget(site.active.may, 0..u64::MAX);
+            return self.write_unknown(state, site);
+        };
+        let targets: SmallVec<[Target; LANES as usize]> =
+            lanes(site.active.may).map(|lane| self.target(state, site, address, lane)).collect();
+        let elements =
+            if operation.opcode == Opcode::St { operation.sources() } else { operation.destinations() }.len().max(1);
+        let access = Access {
+            transactions: transactions(
+                &mut self.domain,
+                &targets,
+                element.bytes() * elements as u64,
+                operation.blocks_warp(),
+            ),
+            is_by_data: site.active.may != site.active.must || targets.iter().any(|target| !target.address.is_known()),
+        };
+        self.tally.note_access(site.id, access);
+        if !is_needed {
+            return;
+        }
+        for (lane, target) in lanes(site.active.may).zip(targets) {
+            match operation.opcode {
+                Opcode::Ld => self.load_elements(state, site, lane, target, element),
+                Opcode::St => self.store_elements(state, site, lane, target, element),
+                _ => self.atomic(state, site, lane, target, element),
+            }
+        }
+    }
+
+    fn target(&mut self, state: &State, site: &Site<'_>, Address { base, offset }: Address, lane: usize) -> Target {
+        let variable = match base {
+            Operand::Variable(variable) => {
+                Some(&self.plan.structure.program.functions[site.function].names.variables[variable])
+            }
+            _ => None,
+        };
+        // The sum is taken in the register's width, which may be 32 bits.
+        let held = self.operand(state, site, base, lane);
+        let sum = self.domain.add(held, Value::known(offset as u64, held.bits));
+        let address = if sum.bits < 64 { self.domain.extended(sum, false, 64) } else { sum };
+        let is_of_the_launch =
+            site.function == self.plan.kernel && variable.is_none_or(|own| matches!(own.owner, Owner::Caller(_)));
+        match site.operation.space.or(variable.and_then(|own| own.space)) {
+            Some(Space::Param) if !is_of_the_launch => Target { space: Some(Space::Local), address },
+            Some(space) => Target { space: Some(space), address },
+            None => {
+                // An access stays inside its buffer or variable, so its least address shows the space.
+                let space = address.interval(false).map(|(low, high)| [low, high].map(|end| space_at(end as u64)));
+                let space = space.and_then(|[low, high]| (low == high).then_some(low));
+                Target { space, address: self.domain.subtract(address, Value::known(space.map_or(0, window), 64)) }
+            }
+        }
+    }
+
+    fn load_elements(&mut self, state: &mut State, site: &Site<'_>, lane: usize, target: Target, element: Type) {
+        for (index, &destination) in (0..).zip(site.operation.destinations()) {
+            let loaded = self.load(state, lane, target, index * element.bytes(), element);
+            let value = in_register(&mut self.domain, loaded, element);
+            self.write(state, site, destination, lane, value);
+        }
+    }
+
+    /// The one address of an access whose contents are followed, for which the counters are pinned.
+    fn followed(&mut self, target: Target, offset: u64, element: Type) -> Option<(Space, u64)> {
+        let space =
+            target.space.filter(|space| matches!(space, Space::Local | Space::Param) || self.memory.is_some())?;
+        let is_followed = target.address.is_known() && (8..=64).contains(&element.bits);
+        is_followed
+            .then(|| (space, self.domain.pinned(target.address).base.wrapping_add(offset)))
+            .filter(|(_, at)| *at < u64::MAX / 2)
+    }
+
+    fn load(&mut self, state: &State, lane: usize, target: Target, offset: u64, element: Type) -> Value {
+        let bytes = element.bytes();
+        match (self.followed(target, offset, element), &self.memory) {
+            (Some((Space::Local, address)), _) => state.load(lane, address, bytes as u8),
+            (Some((Space::Param, address)), _) => {
+                let (index, offset) = ((address / PARAMETER_STRIDE) as usize, Bytes(address % PARAMETER_STRIDE));
+                self.threads.argument(Field { index, offset, bytes: Bytes(bytes) })
+            }
+            (Some((space, address)), Some(memory)) => Value::known(memory.load(space, address, bytes), element.bits),
+            _ => Value::unknown(element.bits.min(64)),
+        }
+    }
+
+    fn store_elements(&mut self, state: &mut State, site: &Site<'_>, lane: usize, target: Target, element: Type) {
+        for (index, &source) in (0..).zip(site.operation.sources()) {
+            let mut value = self.read(state, site, source, lane, element.bits.min(64));
+            if site.active.must >> lane & 1 == 0 {
+                let old = self.load(state, lane, target, index * element.bytes(), element);
+                value = self.domain.join(old, value);
+            }
+            self.store(state, lane, target, index * element.bytes(), element, value);
+        }
+    }
+
+    fn store(&mut self, state: &mut State, lane: usize, target: Target, offset: u64, element: Type, value: Value) {
+        match (self.followed(target, offset, element), &self.memory) {
+            (Some((Space::Local, address)), _) => {
+                state.store(lane, address, Value { extension: Extension::Unknown, ..value })
+            }
+            (Some((space, address)), Some(memory)) if value.is_known() => {
+                memory.store(space, address, element.bytes(), value.base)
+            }
+            (_, Some(_)) => self.tally.depends_on_data = true,
+            _ if matches!(target.space, None | Some(Space::Local)) => state.forget(1 << lane, 0..u64::MAX),
+            _ => {}
+        }
+    }
+
+    fn atomic(&mut self, state: &mut State, site: &Site<'_>, lane: usize, target: Target, element: Type) {
+        let old = self.load(state, lane, target, 0, element);
+        let operands: Option<SmallVec<[u64; 2]>> = site
+            .operation
+            .sources()
+            .iter()
+            .map(|&source| self.read(state, site, source, lane, element.bits.min(64)).constant())
+            .collect();
+        let new = old
+            .constant()
+            .zip(operands)
+            .and_then(|(old, operands)| super::memory::updated(site.operation, element, old, &operands));
+        self.store(
+            state,
+            lane,
+            target,
+            0,
+            element,
+            new.map_or(Value::unknown(old.bits), |new| Value::known(new, old.bits)),
+        );
+        site.operation.destinations().iter().for_each(|&destination| self.write(state, site, destination, lane, old));
+    }
+}

@@ -1,0 +1,214 @@
+//! The launches of a run with their arguments, and what came before each.
+//!
+//! The simulator is deterministic, so a regular launch takes the same time whenever it finds the GPU
+//! in the same state. That state is left by the calls before it, and by the data of any earlier
+//! launch that is not regular.
+
+use super::{Extreme, SourceId};
+use crate::execute::{Executed, Executor, Field, Launch, WarpPaths};
+use crate::trace::{HostCall, LaunchRecord, Problem, Shape};
+use crate::units::{Bytes, Cycles, Stream};
+use itertools::Itertools;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::Hash;
+use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3;
+
+/// Launches of one kernel that differ in nothing that can change their time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Recorded {
+    /// What they can do.
+    pub executed: Arc<Executed>,
+    /// One of them.
+    pub record: Arc<LaunchRecord>,
+    /// The arguments in which others differ from that one, by index.
+    pub differing: BTreeSet<usize>,
+    /// How many they are.
+    pub count: u64,
+    /// In how many runs.
+    pub runs: u64,
+    /// The longest.
+    pub longest: Cycles,
+}
+
+/// The extremes of one argument, each with the trace that shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ArgumentExtremes {
+    /// Its bits, the least and the greatest in two's complement.
+    pub signed: (Extreme<Reverse<i64>, SourceId>, Extreme<i64, SourceId>),
+    /// The same without sign.
+    pub unsigned: (Extreme<Reverse<u64>, SourceId>, Extreme<u64, SourceId>),
+    /// The size of the buffer that it points into, or 0.
+    pub buffer: Extreme<Bytes, SourceId>,
+}
+
+impl ArgumentExtremes {
+    fn of(record: &LaunchRecord, index: usize, origin: SourceId) -> Option<Self> {
+        let argument = &record.arguments[index];
+        let bytes = Some(argument.bytes.len() as u64).filter(|bytes| (1..=8).contains(bytes))?;
+        let signed = Field { index, offset: Bytes(0), bytes: Bytes(bytes) }.value_in(record)?;
+        let unsigned = signed as u64 & u64::MAX >> (64 - 8 * bytes);
+        let buffer = argument.pointers.first().map_or(Bytes(0), |pointer| pointer.buffer.bytes);
+        Some(Self {
+            signed: (Extreme { value: Reverse(signed), origin }, Extreme { value: signed, origin }),
+            unsigned: (Extreme { value: Reverse(unsigned), origin }, Extreme { value: unsigned, origin }),
+            buffer: Extreme { value: buffer, origin },
+        })
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.signed.0.merge(other.signed.0);
+        self.signed.1.merge(other.signed.1);
+        self.unsigned.0.merge(other.unsigned.0);
+        self.unsigned.1.merge(other.unsigned.1);
+        self.buffer.merge(other.buffer);
+    }
+}
+
+/// What is known of the arguments and the surroundings of some launches.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Records {
+    /// The launches whose arguments are known.
+    pub launches: BTreeMap<Launch, Recorded>,
+    /// By index, the extremes of the arguments that are one number, whether or not they can change the time.
+    pub extremes: BTreeMap<usize, ArgumentExtremes>,
+    /// How many launches have no arguments.
+    pub missing: u64,
+    /// Whether data or another stream can change the state in which one of them finds the GPU.
+    pub is_unsettled: bool,
+    /// For up to two runs that differ in it, a hash of all calls before these launches.
+    pub histories: BTreeSet<u64>,
+    /// The same for the run that is being read.
+    history: u64,
+}
+
+impl Records {
+    /// Those of one launch that took `time`.
+    pub(super) fn of(launch: Option<&Prepared>, time: Cycles, source: SourceId) -> Self {
+        let Some(Prepared { executed, record, history, is_unsettled, .. }) = launch.cloned() else {
+            return Self { missing: 1, ..Self::default() };
+        };
+        let extremes = (0..record.arguments.len())
+            .filter_map(|index| Some((index, ArgumentExtremes::of(&record, index, source)?)))
+            .collect();
+        let recorded = Recorded {
+            executed: executed.clone(),
+            record,
+            differing: BTreeSet::new(),
+            count: 1,
+            runs: 0,
+            longest: time,
+        };
+        Self {
+            launches: [(executed.launch.clone(), recorded)].into(),
+            extremes,
+            is_unsettled,
+            history,
+            ..Self::default()
+        }
+    }
+
+    /// Counts everything so far as one run.
+    pub(super) fn seal(&mut self) {
+        self.launches.values_mut().for_each(|recorded| recorded.runs = 1);
+        self.histories.insert(std::mem::take(&mut self.history));
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        for (launch, more) in &other.launches {
+            let Some(own) = self.launches.get_mut(launch) else {
+                self.launches.insert(launch.clone(), more.clone());
+                continue;
+            };
+            let pairs = own.record.arguments.iter().zip(&more.record.arguments);
+            own.differing.extend(pairs.positions(|(own, other)| own != other).chain(more.differing.iter().copied()));
+            own.count += more.count;
+            own.runs += more.runs;
+            own.longest = own.longest.max(more.longest);
+        }
+        for (&index, more) in &other.extremes {
+            self.extremes.entry(index).and_modify(|own| own.merge(more)).or_insert(*more);
+        }
+        self.missing += other.missing;
+        self.is_unsettled |= other.is_unsettled;
+        self.history = self.history.wrapping_add(other.history);
+        self.histories = self.histories.union(&other.histories).copied().take(2).collect();
+    }
+}
+
+/// A launch that the simulator has been given.
+#[derive(Clone)]
+pub struct Prepared {
+    executed: Arc<Executed>,
+    record: Arc<LaunchRecord>,
+    history: u64,
+    is_unsettled: bool,
+    pub paths: Option<Arc<WarpPaths>>,
+}
+
+/// Goes through a trace's host calls in step with its launches.
+#[derive(Default)]
+pub struct History {
+    calls: VecDeque<HostCall>,
+    /// All that the current process has asked for so far.
+    hasher: Xxh3,
+    is_unsettled: bool,
+    /// Why the trace has no calls, if it says.
+    pub unrecorded: Option<String>,
+}
+
+impl History {
+    pub fn add(&mut self, call: &HostCall) {
+        match call {
+            HostCall::Unrecorded(reason) => self.unrecorded = Some(reason.clone()),
+            call => self.calls.push_back(call.clone()),
+        }
+    }
+
+    /// The record of the launch that the simulator is given next, if the trace has calls.
+    pub fn next_launch(
+        &mut self,
+        executor: &Executor<'_>,
+        kernel: &str,
+        shape: Shape,
+    ) -> Result<Option<Prepared>, Problem> {
+        while let Some(call) = self.calls.pop_front() {
+            match call {
+                HostCall::Start => (self.hasher, self.is_unsettled) = (Xxh3::new(), self.uses_several_streams()),
+                HostCall::Launch(record) => {
+                    let function = executor.structure.program.functions.position(|function| function.name == kernel);
+                    let is_this =
+                        record.kernel == kernel && shape == (Shape::Grid { grid: record.grid, block: record.block });
+                    let function = function
+                        .filter(|_| is_this)
+                        .ok_or_else(|| Problem::OtherKernel(record.kernel.clone(), kernel.into()))?;
+                    let (executed, paths) = executor.executed(function, &record);
+                    (kernel, &executed.launch, record.shared).hash(&mut self.hasher);
+                    let is_unsettled = self.is_unsettled;
+                    self.is_unsettled |= !executed.is_regular;
+                    return Ok(Some(Prepared {
+                        executed,
+                        record: Arc::new(record),
+                        history: self.hasher.digest(),
+                        is_unsettled,
+                        paths,
+                    }));
+                }
+                call => call.hash(&mut self.hasher),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the current process gives work to more than one stream, whose order the host's timing decides.
+    fn uses_several_streams(&self) -> bool {
+        let own = self.calls.iter().take_while(|call| **call != HostCall::Start);
+        let streams = own.filter_map(|call| match call {
+            HostCall::Launch(record) => Some(record.stream),
+            HostCall::Copy { stream, .. } => *stream,
+            _ => None::<Stream>,
+        });
+        !streams.into_iter().all_equal()
+    }
+}

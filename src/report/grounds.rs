@@ -1,0 +1,189 @@
+//! What a bound rests on and what would make it surer, in sentences.
+
+use super::launches::values;
+use super::words::{counted, grouped};
+use super::{DependenceReport, LaunchReport};
+use crate::analysis::{Dependence, Structure};
+use crate::bound::{Basis, Bounds, Evidence, Grounds, HORIZON, KernelBound, Limit, Method, TRUSTED_RUNS};
+use crate::cfg::{BlockId, FunctionId, InstructionId};
+use crate::profile::Profile;
+use itertools::Itertools;
+
+/// An allowance above this share of a bound is worth more runs.
+const LARGE_ALLOWANCE: f64 = 0.1;
+/// How many launches or shapes an assumption names.
+const NAMED: usize = 4;
+
+pub fn dependence(structure: &Structure, kernel: FunctionId) -> DependenceReport {
+    let (program, Dependence { branches, guards, addresses, .. }) = (&structure.program, structure.dependence(kernel));
+    let pc = |&id: &InstructionId| program.instructions[id].pc;
+    DependenceReport {
+        kernel: program.functions[kernel].name.clone(),
+        branches: branches.iter().map(|&block| program.terminator(block).pc).sorted().collect(),
+        guards: guards.iter().map(pc).sorted().collect(),
+        addresses: addresses.iter().map(pc).sorted().collect(),
+    }
+}
+
+/// What input can change, where the traces show the launches.
+pub fn input(structure: &Structure, kernel: FunctionId, bound: &KernelBound) -> Option<String> {
+    let grounds = bound.grounds().filter(|_| !bound.scopes.is_empty() && bound.pooled.launches.records.missing == 0)?;
+    let (program, Dependence { branches, guards, addresses, .. }) = (&structure.program, structure.dependence(kernel));
+    let can_run = |block: BlockId| {
+        bound.pooled.ipoints.contains_key(&structure.ipg.of_block[block].start) || !bound.rules_out(block)
+    };
+    let count =
+        |all: &rustc_hash::FxHashSet<InstructionId>| all.iter().filter(|&&id| can_run(program.block_of(id))).count();
+    let decided = [
+        (branches.iter().filter(|&&block| can_run(block)).count(), "branch"),
+        (count(guards), "guard"),
+        (count(addresses), "address"),
+    ];
+    let decided =
+        decided.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun)).join(", ");
+    let is_regular = bound.scopes.values().all(|scope| scope.is_regular);
+    Some(match grounds {
+        Grounds::Exact => "no input changes this kernel's time; one run is enough".into(),
+        _ if is_regular => {
+            "data changes no path or address in it, but earlier or overlapping work can change its time".into()
+        }
+        _ if decided.is_empty() => "data changes no path or address in it, but its arguments do".into(),
+        _ => format!("data decides {decided}"),
+    })
+}
+
+/// The first of some things, and how many more there are.
+fn first_of(mut all: impl ExactSizeIterator<Item = String>) -> String {
+    let named = all.by_ref().take(NAMED).join(", ");
+    if all.len() > 0 { format!("{named} and {} more", grouped(all.len() as u64)) } else { named }
+}
+
+/// Which launches the bound holds for, and what is known of their arguments.
+fn on_launches(
+    evidence: Evidence<'_>,
+    method: Method,
+    (kernel, bound): (FunctionId, &KernelBound),
+    launches: &[LaunchReport],
+) -> Vec<String> {
+    let name = evidence.structure.program.functions[kernel].plain_name();
+    let lacks_arguments = bound.pooled.launches.records.missing > 0;
+    let mut all = vec![match lacks_arguments || launches.is_empty() {
+        true => format!(
+            "It holds for the simulated GPU and the launch shapes seen: {}.",
+            first_of(bound.shapes.iter().map(|own| own.shape.to_string()))
+        ),
+        false => format!(
+            "It holds for the simulated GPU and these launches: {}.",
+            first_of(launches.iter().map(|own| format!("{name}{}", own.launch)))
+        ),
+    }];
+    if lacks_arguments && method == Method::Default {
+        all.push(match &evidence.profile.unrecorded {
+            Some(reason) => format!(
+                "The launches' arguments could not be recorded ({reason}), and are taken to be those of the runs."
+            ),
+            None => "The traces do not show the launches' arguments, which are taken to be those of the runs.".into(),
+        });
+    }
+    for (&field, range) in bound.arguments.iter().filter(|(_, range)| range.basis == Basis::Observed) {
+        let member = if field.offset.0 > 0 { format!(", at byte {},", field.offset) } else { String::new() };
+        let range = values(field, range.values);
+        all.push(format!(
+            "Argument {}{member} differs between runs, and keeps within its observed limits: {range}.",
+            field.index
+        ));
+    }
+    let stop = bound.scopes.values().filter(|scope| !scope.is_regular).find_map(|scope| scope.stop);
+    all.extend(stop.map(|stop| {
+        format!(
+            "Its warps could not be followed from their arguments, since {stop}. Code that those rule out stays priced."
+        )
+    }));
+    all
+}
+
+pub fn assumptions(
+    evidence: Evidence<'_>,
+    method: Method,
+    (kernel, bound): (FunctionId, &KernelBound),
+    covered: &[LaunchReport],
+    facts: &[&str],
+) -> Vec<String> {
+    let (launches, is_default) = (&bound.pooled.launches, method == Method::Default);
+    let has = |grounds: Grounds| bound.shapes.iter().any(|own| own.grounds == grounds);
+    let loops = |test: fn(&Limit) -> bool| bound.limits.iter().filter(|(_, limit)| test(limit)).count();
+    let (observed, totals) = (loops(|own| own.basis == Basis::Observed), loops(|own| own.total.is_some()));
+    let all = [
+        (
+            has(Grounds::Exact),
+            "The application makes the same calls before them, which leave the same lines in the caches.".into(),
+        ),
+        (
+            has(Grounds::Regular),
+            "What earlier calls leave in the caches slows it no more than the runs and the allowance show.".into(),
+        ),
+        (
+            has(Grounds::PartlyRegular),
+            "Other inputs slow the blocks in which data has no say no more than the runs and the allowance show."
+                .into(),
+        ),
+        (
+            is_default && has(Grounds::Model),
+            "Other inputs make the blocks that ran no slower than the runs and the allowance show.".into(),
+        ),
+        (
+            !is_default,
+            "The classic method charges nothing for splits, blocks and iterations that no run showed.".into(),
+        ),
+        (observed > 0, format!("Other inputs keep within the observed limit of {}.", counted(observed, "loop"))),
+        (
+            totals > 0,
+            format!("A warp's entries of {} keep within the total seen, with its allowance.", counted(totals, "loop")),
+        ),
+        (!facts.is_empty(), format!("These flow facts are true. {}.", facts.iter().unique().join("; "))),
+        (
+            launches.overlapped > 0,
+            format!(
+                "It leaves out the wait behind kernels of other streams, which was up to {} cycles in the {} that overlapped with one. Once a launch has started, those slow it no more than they did there.",
+                grouped(launches.wait.0),
+                counted(launches.overlapped, "launch")
+            ),
+        ),
+        (
+            launches.timed == 0 && launches.overlapped == 0,
+            "The traces have no gpu_sim_cycle, so launch latency and the time after the last issue are left out."
+                .into(),
+        ),
+        (
+            launches.first_only,
+            "The traces list only each block's first instruction, so observed warp times leave out the last block."
+                .into(),
+        ),
+        (
+            bound.warp.as_ref().is_some_and(|warp| !warp.exact),
+            "The model's optimum could not be proven; the warp bound is a proven figure above it.".into(),
+        ),
+    ];
+    let applying = all.into_iter().filter_map(|(applies, text)| applies.then_some(text));
+    on_launches(evidence, method, (kernel, bound), covered).into_iter().chain(applying).collect()
+}
+
+pub fn advice(profile: &Profile, method: Method, bounds: &Bounds) -> Option<String> {
+    let (runs, distinct) = (profile.runs.len(), profile.distinct_runs());
+    let inexact = || {
+        bounds.iter().filter_map(|(_, bound)| bound.as_ref()).filter(|bound| bound.grounds() != Some(Grounds::Exact))
+    };
+    let mut worst = inexact().filter_map(|bound| bound.worst.as_ref());
+    let vary = "Vary the input with WCET_SEED, {seed} or --inputs.";
+    match distinct {
+        _ if inexact().next().is_none() => None,
+        1 if runs > 1 => Some(format!("All {runs} runs were identical, so they count as one run and show no spread to base an allowance on. {vary}")),
+        _ if method == Method::Classic => None,
+        1 => Some(format!("One run shows no spread, so the bound has no allowance for slower inputs. More runs would help: record {TRUSTED_RUNS} with different inputs.")),
+        _ if distinct < TRUSTED_RUNS && distinct < runs => Some(format!("Only {distinct} of {runs} runs differ. More runs would help if other inputs can be slower. {vary}")),
+        _ if distinct < TRUSTED_RUNS => Some(format!("The allowance rests on only {distinct} runs. More runs would help: record at least {TRUSTED_RUNS}.")),
+        _ => worst
+            .any(|worst| worst.parts.allowance.0 as f64 > LARGE_ALLOWANCE * worst.warp.0 as f64 && (distinct as u64) < HORIZON / 10)
+            .then(|| "The runs' maxima vary widely, so the allowance is large. More runs would help, and so would flow facts for observed loops.".into()),
+    }
+}
