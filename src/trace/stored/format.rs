@@ -3,11 +3,13 @@
 //! Postcard numbers fields and variants by position. Any change to these types is a new
 //! [`VERSION`]. Each version only appends variants, so these types read all earlier ones.
 
+use super::calls::StoredCall;
 use crate::limits;
 use crate::trace::{Batch, Issue, Mark, PlacedMark, Problem, Shape};
-use crate::units::{Cycles, Pc, Slot, Sm};
+use crate::units::{Cycles, LaneMask, Pc, Slot, Sm};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
+use std::num::NonZeroU32;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The first bytes of a stored run. As in PNG, they do not survive a transfer as text.
@@ -36,6 +38,8 @@ pub enum Record {
     End(u64),
     /// The path and hash of each file that the command named. From version 2.
     Ingredients(Vec<(Vec<u8>, u128)>),
+    /// A batch, and the active lanes of each issue or 0 where they are unknown. From version 2.
+    BatchWithLanes(Columns, Vec<u32>),
 }
 
 /// A batch by columns, which compress far better than rows. PCs, cycles and lines are differences
@@ -63,7 +67,12 @@ pub enum StoredMark {
     NewKernel,
     PushedGrid(String, [u32; 3], [u32; 3]),
     PushedWarps(String, u64),
-    Block { sm: u16, first: u16, end: u16, uid: u64 },
+    Block {
+        sm: u16,
+        first: u16,
+        end: u16,
+        uid: u64,
+    },
     KernelNames(Vec<String>),
     LaunchUid(u64),
     LaunchTime(u64),
@@ -71,6 +80,16 @@ pub enum StoredMark {
     Exited,
     DamagedTuple(String),
     OutOfRange(u64, u64),
+    /// From version 2.
+    Host(StoredCall),
+    /// A `Block` whose position in the grid is known. From version 2.
+    IndexedBlock {
+        sm: u16,
+        first: u16,
+        end: u16,
+        uid: u64,
+        index: u64,
+    },
 }
 
 pub fn invalid(cause: &str) -> io::Error {
@@ -119,15 +138,19 @@ impl StoredMark {
             Mark::NewKernel => Self::NewKernel,
             Mark::Pushed(name, Shape::Grid { grid, block }) => Self::PushedGrid(name, grid, block),
             Mark::Pushed(name, Shape::Warps(warps)) => Self::PushedWarps(name, warps),
-            Mark::Block { sm, slots, uid, .. } => {
-                Self::Block { sm: sm.0, first: slots.start, end: slots.end, uid: uid.unwrap_or(0) }
+            Mark::Block { sm, slots, uid, index } => {
+                let (sm, first, end, uid) = (sm.0, slots.start, slots.end, uid.unwrap_or(0));
+                match index {
+                    Some(index) => Self::IndexedBlock { sm, first, end, uid, index },
+                    None => Self::Block { sm, first, end, uid },
+                }
             }
             Mark::KernelNames(names) => Self::KernelNames(names),
             Mark::LaunchUid(uid) => Self::LaunchUid(uid),
             Mark::LaunchTime(time) => Self::LaunchTime(time.0),
             Mark::IssueCount(count) => Self::IssueCount(count),
             Mark::Exited => Self::Exited,
-            Mark::Host(_) => return Err(Problem::NoIssues),
+            Mark::Host(call) => Self::Host(StoredCall::new(call)),
             Mark::Problem(Problem::DamagedTuple(line)) => Self::DamagedTuple(line),
             Mark::Problem(Problem::OutOfRange(sm, slot)) => Self::OutOfRange(sm, slot),
             Mark::Problem(problem) => return Err(problem),
@@ -144,10 +167,9 @@ impl StoredMark {
             Self::NewKernel => Mark::NewKernel,
             Self::PushedGrid(name, grid, block) => Mark::Pushed(name, Shape::Grid { grid, block }),
             Self::PushedWarps(name, warps) => Mark::Pushed(name, Shape::Warps(warps)),
-            Self::Block { sm, first, end, uid } if first < end => {
-                Mark::Block { sm: place(sm, end - 1)?.0, slots: first..end, uid: (uid > 0).then_some(uid), index: None }
-            }
-            Self::Block { .. } => return Err(invalid("a thread block has no warps")),
+            Self::Block { sm, first, end, uid } => block(sm, first..end, uid, None)?,
+            Self::IndexedBlock { sm, first, end, uid, index } => block(sm, first..end, uid, Some(index))?,
+            Self::Host(call) => Mark::Host(call.into_call()?),
             Self::KernelNames(names) => Mark::KernelNames(names),
             Self::LaunchUid(uid) => Mark::LaunchUid(uid),
             Self::LaunchTime(time) => Mark::LaunchTime(Cycles(time)),
@@ -157,6 +179,11 @@ impl StoredMark {
             Self::OutOfRange(sm, slot) => Mark::Problem(Problem::OutOfRange(sm, slot)),
         })
     }
+}
+
+fn block(sm: u16, slots: std::ops::Range<u16>, uid: u64, index: Option<u64>) -> io::Result<Mark> {
+    let last = slots.clone().next_back().ok_or_else(|| invalid("a thread block has no warps"))?;
+    Ok(Mark::Block { sm: place(sm, last)?.0, slots, uid: (uid > 0).then_some(uid), index })
 }
 
 fn place(sm: u16, slot: u16) -> io::Result<(Sm, Slot)> {
@@ -190,6 +217,17 @@ impl Columns {
                 return Err(invalid("a batch's marks are out of order"));
             }
             batch.marks.push(PlacedMark { after, line, mark: mark.into_mark()? });
+        }
+        Ok(batch)
+    }
+
+    pub fn into_batch_with_lanes(self, lanes: Vec<u32>) -> io::Result<Batch> {
+        let mut batch = self.into_batch()?;
+        if lanes.len() != batch.issues.len() {
+            return Err(invalid("a batch's columns differ in length"));
+        }
+        for (issue, lanes) in batch.issues.iter_mut().zip(lanes) {
+            issue.lanes = NonZeroU32::new(lanes).map(LaneMask);
         }
         Ok(batch)
     }

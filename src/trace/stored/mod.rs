@@ -1,12 +1,14 @@
 //! Stored runs: one run's batches, its program and how it was made, in one file.
 //!
 //! After [`MAGIC`] and the format's version comes one zstd stream of checksummed records: the
-//! details, the program's files, the batches, and an end. No record exceeds 1 MiB, so damage cannot
-//! make the reader ask for much memory. `docs/simulator.md` gives the layout.
+//! details, the program's files, the host calls, the batches, and an end. No record exceeds 1 MiB, so
+//! damage cannot make the reader ask for much memory. `docs/simulator.md` gives the layout.
 
 mod agreement;
+mod calls;
 mod error;
 mod format;
+mod pairing;
 mod read;
 mod unfinished;
 mod write;

@@ -1,6 +1,7 @@
 //! Reading a stored run.
 
 use super::format::{MAGIC, PROGRAM_FILES, Record, VERSION, WINDOW_LOG, invalid};
+use super::pairing::{Mismatch, Pairing};
 use super::{Header, Ingredient, StoredError};
 use crate::cfg::ProgramFile;
 use crate::limits;
@@ -70,23 +71,33 @@ impl<R: Read> StoredRun<R> {
     }
 
     /// Hands each batch to `consume`, in order, until that breaks off or fails.
+    ///
+    /// Host calls come first, and take no lines. Their launches are those of the `Pushed` marks, in
+    /// order, unless the only call is `Unrecorded`. A run of format 1 has no calls.
     pub fn read(
         self,
         mut consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError>,
     ) -> Result<(), TraceError> {
         let Self { name, mut stream, mut buffer, mut next, .. } = self;
         let (damaged, mut issues) = (damaged(&name), 0);
-        while let Record::Batch(columns) = next {
-            let batch = columns.into_batch().map_err(&damaged)?;
+        let mismatched = |mismatch: Mismatch| damaged(invalid(&mismatch.to_string()));
+        let mut pairing = Pairing::default();
+        loop {
+            let batch = match next {
+                Record::Batch(columns) => columns.into_batch(),
+                Record::BatchWithLanes(columns, lanes) => columns.into_batch_with_lanes(lanes),
+                Record::End(count) if count == issues => break,
+                _ => Err(invalid("records are missing or out of order")),
+            };
+            let batch = batch.map_err(&damaged)?;
+            pairing.batch(&batch).map_err(mismatched)?;
             issues += batch.issues.len() as u64;
             if consume(&batch)?.is_break() {
                 return Ok(());
             }
             next = Record::read(&mut stream, &mut buffer).map_err(&damaged)?;
         }
-        if !matches!(next, Record::End(count) if count == issues) {
-            return Err(damaged(invalid("records are missing or out of order")).into());
-        }
+        pairing.finish().map_err(mismatched)?;
         // Only a read past the end makes zstd compare its checksum of the whole stream.
         match stream.read(&mut [0]).map_err(&damaged)? {
             0 => Ok(()),

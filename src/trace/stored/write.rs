@@ -1,25 +1,30 @@
 //! Writing a stored run.
 
 use super::Header;
+use super::calls::StoredCall;
 use super::format::{Columns, MAGIC, RECORD_BYTES, Record, StoredMark, VERSION, WINDOW_LOG};
-use crate::trace::{Batch, Issue, Mark, Problem};
+use super::pairing::{Mismatch, Pairing};
+use crate::trace::{Batch, HostCall, Issue, Mark, Problem, Shape};
 use crate::units::Pc;
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 
-/// An issue takes at most 31 bytes, so these leave half of a record for one long mark.
+/// An issue takes at most 36 bytes, so these leave 480 KiB of a record for one long mark.
 const BATCH_ISSUES: usize = 8192;
 const BATCH_MARK_BYTES: usize = RECORD_BYTES / 4;
 const LEVEL: i32 = 15;
 
 /// A run while it is recorded.
 ///
-/// The program stands first in the file and is known last, so batches wait in a temporary file.
+/// The program and the host calls stand first in the file and are known last, so batches wait
+/// in a temporary file.
 pub struct Recording {
     spool: zstd::Encoder<'static, File>,
     /// Many short batches joined. A chunk of a log holds only some dozens of issues.
     columns: Columns,
+    /// The active lanes of each issue in `columns`, or 0.
+    lanes: Vec<u32>,
     mark_bytes: usize,
     /// The PC, cycle and line of the last issue in `columns`.
     previous: (u64, u64, u32),
@@ -28,19 +33,39 @@ pub struct Recording {
     issues: u64,
     lines: u64,
     problem: Option<(u64, Problem)>,
+    calls: Vec<HostCall>,
+    /// The launches that the simulator reported.
+    pushed: Vec<(String, Shape)>,
 }
 
 impl Recording {
     /// Starts an empty run.
     pub fn new() -> io::Result<Self> {
         let spool = zstd::Encoder::new(tempfile::tempfile()?, 1)?;
-        let (columns, mark_bytes, previous, anchors, issues, lines, problem) = Default::default();
-        Ok(Self { spool, columns, mark_bytes, previous, anchors, issues, lines, problem })
+        Ok(Self {
+            spool,
+            columns: Columns::default(),
+            lanes: Vec::new(),
+            mark_bytes: 0,
+            previous: (0, 0, 0),
+            anchors: FxHashMap::default(),
+            issues: 0,
+            lines: 0,
+            problem: None,
+            calls: Vec::new(),
+            pushed: Vec::new(),
+        })
     }
 
     /// The first problem that makes the trace useless, and its line. Such a run cannot be stored.
     pub fn problem(&self) -> Option<&(u64, Problem)> {
         self.problem.as_ref()
+    }
+
+    /// Takes in host calls, at any time. If their launches turn out not to be those of the `Pushed`
+    /// marks, one `Unrecorded` is stored in place of them all.
+    pub fn add_calls(&mut self, calls: impl IntoIterator<Item = HostCall>) {
+        self.calls.extend(calls);
     }
 
     /// Takes in the next batch.
@@ -76,6 +101,7 @@ impl Recording {
         columns.line_steps.push(columns.lines - line);
         columns.sms.push(issue.sm.0);
         columns.slots.push(issue.slot.0);
+        self.lanes.push(issue.lanes.map_or(0, |lanes| lanes.0.get()));
         self.issues += 1;
         if columns.sms.len() < BATCH_ISSUES { Ok(()) } else { self.flush() }
     }
@@ -85,6 +111,14 @@ impl Recording {
             && self.anchors.insert(*pc, text.clone()).is_some_and(|known| known == *text)
         {
             return Ok(());
+        }
+        match mark {
+            Mark::Host(call) => {
+                self.calls.push(call.clone());
+                return Ok(());
+            }
+            Mark::Pushed(kernel, shape) => self.pushed.push((kernel.clone(), *shape)),
+            _ => {}
         }
         match StoredMark::new(mark) {
             Ok(mark) => {
@@ -102,10 +136,19 @@ impl Recording {
         let columns = std::mem::replace(&mut self.columns, empty);
         self.lines += u64::from(columns.lines);
         (self.mark_bytes, self.previous) = Default::default();
+        let lanes = std::mem::take(&mut self.lanes);
         match columns.lines == 0 && columns.sms.is_empty() && columns.marks.is_empty() {
             true => Ok(()),
-            false => Record::Batch(columns).write(&mut self.spool),
+            false if lanes.iter().all(|&lanes| lanes == 0) => Record::Batch(columns).write(&mut self.spool),
+            false => Record::BatchWithLanes(columns, lanes).write(&mut self.spool),
         }
+    }
+
+    fn pair_launches(&self) -> Result<(), Mismatch> {
+        let mut pairing = Pairing::default();
+        self.calls.iter().try_for_each(|call| pairing.call(call))?;
+        self.pushed.iter().try_for_each(|(kernel, shape)| pairing.pushed(kernel, *shape))?;
+        pairing.finish()
     }
 
     /// Writes the whole stored run.
@@ -114,6 +157,9 @@ impl Recording {
             return Err(io::Error::other(problem));
         }
         self.flush()?;
+        if let Err(mismatch) = self.pair_launches() {
+            self.calls = vec![HostCall::Unrecorded(mismatch.to_string())];
+        }
         let mut spool = self.spool.finish()?;
         spool.rewind()?;
         out.write_all(&MAGIC)?;
@@ -140,8 +186,23 @@ impl Recording {
                 rest = after;
             }
         }
+        write_calls(self.calls, &mut out)?;
         zstd::stream::copy_decode(spool, &mut out)?;
         Record::End(self.issues).write(&mut out)?;
         out.finish()?.flush()
     }
+}
+
+/// Writes calls as the marks of batches that have no lines.
+fn write_calls(calls: Vec<HostCall>, out: &mut impl Write) -> io::Result<()> {
+    let mut marks = calls.into_iter().map(|call| (0, 0, StoredMark::Host(StoredCall::new(call)))).peekable();
+    while marks.peek().is_some() {
+        let (mut columns, mut bytes) = (Columns::default(), 0);
+        while let Some(mark) = marks.next_if(|_| bytes < BATCH_MARK_BYTES) {
+            bytes += postcard::to_stdvec(&mark).map_err(io::Error::other)?.len();
+            columns.marks.push(mark);
+        }
+        Record::Batch(columns).write(out)?;
+    }
+    Ok(())
 }
