@@ -1,5 +1,6 @@
 //! One attempt at one run, on this machine: from the command to a checked file.
 
+use super::calls::Recorder;
 use super::diagnosis::{BANNER, Symptoms};
 use super::error::{Blame, RunFailure};
 use super::ingredients::Hasher;
@@ -101,7 +102,8 @@ impl<'a> Bench<'a> {
         let mut capture = Capture::new().map_err(RunFailure::no_temporary_space)?;
         let logs = job.logs.as_deref().map(Path::new);
         let log_files = logs.map(|logs| open_logs(logs).map_err(RunFailure::unwritable(logs))).transpose()?;
-        let (program, mut process) = self.start(job, words, workspace)?;
+        let recorder = Recorder::start();
+        let (program, mut process) = self.start(job, words, workspace, &recorder)?;
         log_files.into_iter().for_each(|files| process.log_to(files));
 
         let read = capture.read(&mut process);
@@ -127,6 +129,7 @@ impl<'a> Bench<'a> {
                 return Err(RunFailure::unwritable(logs)(cause));
             }
             let (program, structure) = choose_program(ptx, capture.dump.into_file(), job)?;
+            capture.recording.add_calls(recorder.finish(&structure.program));
             let simulator = process.stdout.after(BANNER).and_then(|rest| Some(rest.split_whitespace().next()?.into()));
             let Label { command, input } = job.recipe.label();
             // A file that changed meanwhile is an output of the run, unless it is its program or input.
@@ -146,6 +149,7 @@ impl<'a> Bench<'a> {
         job: &Job,
         words: &'w [OsString],
         workspace: &Workspace,
+        recorder: &Recorder,
     ) -> Result<(&'w OsString, Process<'a>), RunFailure> {
         let help =
             "check the command after `--`; a program in the current folder starts with ./ and must be executable";
@@ -153,6 +157,7 @@ impl<'a> Bench<'a> {
             words.split_first().ok_or_else(|| RunFailure::new(Blame::SetUp, "it is empty", help))?;
         let mut command = workspace.command(&self.layout.home, program);
         command.args(arguments).env("WCET_SEED", job.number.to_string());
+        recorder.attach(&mut command);
         let mut pauses = [10, 100, 1000].map(Duration::from_millis).into_iter();
         loop {
             match (Process::start(&mut command, job.timeout, self.stop), pauses.next()) {

@@ -5,6 +5,7 @@
 //! attempt happens in a private image of the user's folder, here or behind a launcher.
 
 mod attempt;
+mod calls;
 mod clean;
 mod diagnosis;
 mod error;

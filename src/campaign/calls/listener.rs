@@ -1,0 +1,94 @@
+//! The thread that takes the library's notes, one connection each.
+//!
+//! It waits for nothing but the note that it is reading, and for that only so long. So the
+//! application, which may wait for an answer, always goes on.
+
+use super::gap::Gap;
+use super::note::Message;
+use super::transcript::Transcript;
+use crate::trace::HostCall;
+use rustix::event::{PollFd, PollFlags, poll};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+/// The socket's name, as in `runtime/channel.rs`.
+const SOCKET: &str = "socket";
+/// The library writes a note at once, so only a stopped process takes this long.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The largest arguments take a quarter of this. No call from such a note is too long to store.
+const NOTE_BYTES: u64 = 512 << 10;
+
+pub struct Listener {
+    socket: PathBuf,
+    /// Closing it tells the thread to end, when it has taken the notes already sent.
+    running: PipeWriter,
+    thread: JoinHandle<Result<Vec<HostCall>, Gap>>,
+}
+
+impl Listener {
+    pub fn start(folder: &Path) -> io::Result<Self> {
+        // A socket's path has at most 107 bytes, and the folder's may have more.
+        let opened = File::open(folder)?;
+        let listener = UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", opened.as_raw_fd()))?;
+        listener.set_nonblocking(true)?;
+        let (ended, running) = io::pipe()?;
+        let thread = std::thread::Builder::new().spawn(move || listen(&listener, &ended))?;
+        Ok(Self { socket: folder.join(SOCKET), running, thread })
+    }
+
+    pub fn finish(self) -> Result<Vec<HostCall>, Gap> {
+        drop(self.running);
+        let calls = self.thread.join().unwrap_or(Err(Gap::LostNote))?;
+        // The library removes the socket when it cannot send a note.
+        match (self.socket.exists(), calls.is_empty()) {
+            (false, _) => Err(Gap::LostNote),
+            (true, true) => Err(Gap::Silence),
+            (true, false) => Ok(calls),
+        }
+    }
+}
+
+fn listen(listener: &UnixListener, ended: &PipeReader) -> Result<Vec<HostCall>, Gap> {
+    let mut transcript = Ok(Transcript::default());
+    while let Some(mut connection) = next_connection(listener, ended)? {
+        // Notes are still read after a gap: writing to a closed connection would kill the application.
+        let message = receive(&mut connection).ok_or(Gap::LostNote);
+        transcript = transcript.and_then(|mut transcript| {
+            let sizes = transcript.add(message?)?;
+            let answer: Vec<_> = sizes.iter().flat_map(|size| size.to_le_bytes()).collect();
+            connection.write_all(&answer).map_err(|_| Gap::LostNote)?;
+            Ok(transcript)
+        });
+    }
+    transcript.map(Transcript::into_calls)
+}
+
+/// Connections come in the order in which they were made, and there is none once the run has ended.
+fn next_connection(listener: &UnixListener, ended: &PipeReader) -> io::Result<Option<UnixStream>> {
+    let mut has_ended = false;
+    loop {
+        match listener.accept() {
+            Ok((connection, _)) => return Ok(Some(connection)),
+            Err(cause) if cause.kind() != io::ErrorKind::WouldBlock => return Err(cause),
+            Err(_) if has_ended => return Ok(None),
+            Err(_) => {}
+        }
+        let mut sources = [PollFd::new(listener, PollFlags::IN), PollFd::new(ended, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut sources, None))?;
+        has_ended = !sources[1].revents().is_empty();
+    }
+}
+
+fn receive(connection: &mut UnixStream) -> Option<Message> {
+    connection.set_read_timeout(Some(PATIENCE)).ok()?;
+    connection.set_write_timeout(Some(PATIENCE)).ok()?;
+    let mut bytes = Vec::new();
+    connection.take(NOTE_BYTES).read_to_end(&mut bytes).ok()?;
+    io::copy(connection, &mut io::sink()).ok()?;
+    serde_json::from_slice(&bytes).ok()
+}

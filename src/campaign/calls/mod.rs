@@ -1,0 +1,95 @@
+//! Launch records: an application's calls into the CUDA runtime, as the library in `runtime/` sees them.
+//!
+//! For each run, a private folder holds the library and a socket. The library sends a note of each
+//! call there, and a thread turns the notes into [`HostCall`]s as they come. Nothing here fails a
+//! run: whatever leaves a doubt about its calls is a [`Gap`], which is stored in their place.
+
+mod gap;
+mod listener;
+mod memory;
+mod note;
+mod parameters;
+mod streams;
+mod transcript;
+
+use super::names::WORKSPACE;
+use crate::cfg::Program;
+use crate::trace::HostCall;
+use gap::Gap;
+use listener::Listener;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+
+/// Empty on a system for which it cannot be built.
+const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
+const LIBRARY_NAME: &str = "libwcet-preload.so";
+
+/// Records the calls of one run.
+pub struct Recorder(Result<(Listener, TempDir), Gap>);
+
+impl Recorder {
+    pub fn start() -> Self {
+        Self(unpack().and_then(|folder| Ok((Listener::start(folder.path())?, folder))))
+    }
+
+    /// Has a command, and all that it starts, load the library.
+    pub fn attach(&self, command: &mut Command) {
+        let Ok((_, folder)) = &self.0 else { return };
+        command.env("WCET_CALLS", folder.path());
+        // After the user's own libraries, it sees the calls that those add or change.
+        command.env("LD_PRELOAD", appended("LD_PRELOAD", folder.path().join(LIBRARY_NAME).as_os_str()));
+        // AddressSanitizer would refuse to start behind another library, though this one hides none of its functions.
+        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+    }
+
+    /// The calls of a run that has ended, or why there are none. Their arguments fit `program`.
+    pub fn finish(self, program: &Program) -> Vec<HostCall> {
+        let calls = self.0.and_then(|(listener, _folder)| listener.finish());
+        let checked = calls.and_then(|calls| parameters::check(&calls, program).map(|()| calls));
+        checked.unwrap_or_else(|gap| vec![HostCall::Unrecorded(gap.to_string())])
+    }
+}
+
+/// Writes the library to a new private folder, from which the loader can take it.
+fn unpack() -> Result<TempDir, Gap> {
+    if LIBRARY.is_empty() {
+        return Err(Gap::OtherSystem);
+    }
+    let temporary = std::env::temp_dir().canonicalize()?;
+    // LD_PRELOAD has no quoting for its separators, or for the loader's variables.
+    if temporary.as_os_str().as_encoded_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(Gap::SeparatorInPath);
+    }
+    if !allows_execution(&temporary) {
+        return Err(Gap::NoExecution);
+    }
+    let private = Permissions::from_mode(0o700);
+    let folder = tempfile::Builder::new().prefix(WORKSPACE).permissions(private).tempdir_in(temporary)?;
+    fs::write(folder.path().join(LIBRARY_NAME), LIBRARY)?;
+    Ok(folder)
+}
+
+#[cfg(target_os = "linux")]
+fn allows_execution(folder: &Path) -> bool {
+    use rustix::fs::{StatVfsMountFlags, statvfs};
+    !statvfs(folder).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn allows_execution(_: &Path) -> bool {
+    true
+}
+
+/// The colon-separated list in an environment variable, with one more item.
+fn appended(variable: &str, item: &OsStr) -> OsString {
+    let mut list = std::env::var_os(variable).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(item);
+    list
+}
