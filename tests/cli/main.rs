@@ -8,6 +8,7 @@ mod gates;
 mod host;
 mod html;
 mod inputs;
+mod launch_records;
 mod manual;
 mod ordinary_files;
 mod runner;

@@ -7,7 +7,10 @@ use rand::{RngExt, SeedableRng};
 use std::ops::ControlFlow;
 use std::path::Path;
 use wcet::trace::stored::{Header, MAGIC, Recording, StoredRun};
-use wcet::trace::{Batch, Mark, Reading, Source, TraceError};
+use wcet::trace::{
+    Argument, Batch, Buffer, HostCall, Issue, LaunchRecord, Mark, Memory, Pointer, Reading, Shape, Source, TraceError,
+};
+use wcet::units::{Bytes, Cycles, DeviceAddress, LaneMask, Pc, Slot, Sm, Stream};
 
 const START: usize = MAGIC.len() + 4;
 
@@ -29,6 +32,100 @@ fn a_run_of_format_version_1_still_opens() {
     assert_eq!((header.seed, header.command, header.simulator), (1, vec!["./cuda_app".into()], Some("4.2.0".into())));
 }
 
+fn fixture_with_calls() -> Vec<u8> {
+    std::fs::read(data("stored/version2.wcet")).unwrap()
+}
+
+fn batches(bytes: &[u8]) -> Vec<Batch> {
+    let mut batches = Vec::new();
+    let collect = |batch: &Batch| {
+        batches.push(batch.clone());
+        Ok(ControlFlow::Continue(()))
+    };
+    StoredRun::open(bytes, "run").unwrap().read(collect).unwrap();
+    batches
+}
+
+/// The host calls that a stored run starts with.
+pub fn calls(bytes: &[u8]) -> Vec<HostCall> {
+    let marks = batches(bytes).into_iter().take_while(|batch| batch.lines == 0).flat_map(|batch| batch.marks);
+    marks.map_while(|placed| if let Mark::Host(call) = placed.mark { Some(call) } else { None }).collect()
+}
+
+fn store(batch: &Batch, calls: Vec<HostCall>) -> Vec<u8> {
+    let (mut recording, mut bytes) = (Recording::new().unwrap(), Vec::new());
+    recording.add(batch).unwrap();
+    recording.add_calls(calls);
+    recording.store(&Header::default(), &mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn a_run_of_format_version_2_still_opens() {
+    let report = run(command().args(["analyse", "--json", "-"]), &fixture_with_calls()).exits(0).json();
+    assert_eq!(kernel(&report, "axpy")["launch"]["observed_max"], 697);
+    let calls = calls(&fixture_with_calls());
+    use HostCall::{Allocate, Copy, Launch, Start, Wait};
+    let [Start, Allocate(y), Copy { .. }, Allocate(x), Copy { .. }, Launch(launch), Wait(None)] = &calls[..] else {
+        panic!("{calls:?}")
+    };
+    assert_eq!((launch.grid, launch.block), ([4, 1, 1], [128, 1, 1]));
+    assert_eq!(launch.arguments[1].bytes, 3_i32.to_le_bytes());
+    let pointers = launch.arguments.iter().flat_map(|argument| &argument.pointers);
+    assert_eq!(pointers.map(|pointer| &pointer.buffer).collect::<Vec<_>>(), [x, y]);
+}
+
+#[test]
+fn lanes_and_block_positions_survive_storage() {
+    let mut batch = Batch::default();
+    for (index, lanes) in [(Some(0), u32::MAX), (None, 0), (Some(u64::MAX), 0b101)] {
+        batch.mark(Mark::Block { sm: Sm(1), slots: 2..4, uid: Some(1), index });
+        let lanes = std::num::NonZeroU32::new(lanes).map(LaneMask);
+        batch.issues.push(Issue { pc: Pc(8), cycle: Cycles(5), sm: Sm(1), slot: Slot(2), lanes, line: batch.lines });
+        batch.lines += 1;
+    }
+    let [stored] = &batches(&store(&batch, vec![]))[..] else { panic!("not one batch") };
+    assert_eq!((&stored.issues, &stored.marks), (&batch.issues, &batch.marks));
+}
+
+#[test]
+fn more_calls_than_a_record_holds_survive_storage_and_move_no_line() {
+    let mut batch = Batch::default();
+    batch.lines = 7;
+    batch.mark(Mark::Started);
+    let copy = |offset| HostCall::Copy {
+        from: Memory::Other,
+        to: Memory::Symbol("table".into(), Bytes(offset)),
+        bytes: Bytes(4),
+        stream: Some(Stream(2)),
+    };
+    let made: Vec<_> = [HostCall::Start].into_iter().chain((0..80_000).map(copy)).collect();
+    let bytes = store(&batch, made.clone());
+    assert!(calls(&bytes) == made);
+    let stored = batches(&bytes);
+    assert_eq!(stored.iter().map(|batch| batch.lines).sum::<u32>(), 7);
+    assert_eq!(stored.last().unwrap().marks, batch.marks);
+}
+
+#[test]
+fn a_pointer_that_does_not_fit_its_argument_or_its_buffer_is_refused() {
+    let (grid, block) = ([1; 3], [32, 1, 1]);
+    let mut batch = Batch::default();
+    batch.mark(Mark::Pushed("kernel".into(), Shape::Grid { grid, block }));
+    let read = |at, bytes, offset| {
+        let buffer = Buffer { address: DeviceAddress(256), bytes: Bytes(bytes) };
+        let pointers = vec![Pointer { at: Bytes(at), buffer, offset: Bytes(offset) }];
+        let arguments = vec![Argument { bytes: 260_u64.to_le_bytes().into(), pointers }];
+        let launch =
+            LaunchRecord { kernel: "kernel".into(), grid, block, shared: Bytes(0), stream: Stream(0), arguments };
+        parse(&store(&batch, vec![HostCall::Start, HostCall::Launch(launch)]))
+    };
+    read(0, 4, 4).unwrap();
+    for (at, bytes, offset) in [(1, 4, 4), (u64::MAX, 4, 4), (0, 3, 4), (0, 4, 0), (0, u64::MAX, 4)] {
+        assert!(read(at, bytes, offset).unwrap_err().to_string().contains("damaged"), "{at}, {bytes}, {offset}");
+    }
+}
+
 /// Each issue and mark, with its line and in order. A repeated anchor says nothing new.
 fn events(path: &Path, reading: Reading) -> Vec<String> {
     let (mut events, mut lines, mut anchors) = (Vec::new(), 0, std::collections::HashSet::new());
@@ -40,7 +137,7 @@ fn events(path: &Path, reading: Reading) -> Vec<String> {
                     events.push(format!("{} {:?}", lines + placed.line, placed.mark));
                 }
             }
-            let issue = batch.issues.get(index).map(|&issue| wcet::trace::Issue { line: lines + issue.line, ..issue });
+            let issue = batch.issues.get(index).map(|&issue| Issue { line: lines + issue.line, ..issue });
             events.extend(issue.map(|issue| format!("{issue:?} {}", batch.scheduled)));
         }
         lines += batch.lines;
@@ -111,7 +208,11 @@ fn no_cut_or_flipped_bit_passes_as_another_run() {
 
 #[test]
 fn records_with_true_checksums_and_false_contents_cause_no_panic() {
-    let good = fixture();
+    falsify_records(fixture());
+    falsify_records(fixture_with_calls());
+}
+
+fn falsify_records(good: Vec<u8>) {
     let (contents, mut records) = (zstd::decode_all(&good[START..]).unwrap(), Vec::new());
     let mut rest = &contents[..];
     while let Some((length, after)) = rest.split_first_chunk() {
