@@ -97,7 +97,7 @@ impl Agreement {
             Some((_, known)) if same_code(&Program::parse(known)?, &Program::parse(&ptx)?) => *known = ptx,
             Some((first, known)) if is_part_of(known, &ptx) => {
                 let loaded = ptx.into_iter().map(|file| file.name).collect();
-                let cause = Problem::MissingPtx { loaded, given: known.len() };
+                let cause = Box::new(Problem::MissingPtx { loaded, given: known.len() });
                 return Err(StoredError::PartOfProgram { given: first.clone(), file: name.into(), cause }.into());
             }
             Some((first, _)) => return Err(mixed(first, name, "builds")),

@@ -15,9 +15,19 @@ pub enum StoredCall {
     Allocate { address: u64, bytes: u64 },
     Free(u64),
     Copy { from: StoredMemory, to: StoredMemory, bytes: u64, stream: Option<u32> },
-    Launch { kernel: String, grid: [u32; 3], block: [u32; 3], shared: u64, stream: u32, arguments: Vec<StoredArgument> },
+    Launch(StoredLaunch),
     Wait(Option<u32>),
     Unrecorded(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredLaunch {
+    kernel: String,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u64,
+    stream: u32,
+    arguments: Vec<StoredArgument>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +39,7 @@ pub enum StoredMemory {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct StoredArgument {
+struct StoredArgument {
     bytes: Vec<u8>,
     pointers: Vec<StoredPointer>,
 }
@@ -55,7 +65,7 @@ impl StoredCall {
             }
             HostCall::Launch(LaunchRecord { kernel, grid, block, shared, stream, arguments }) => {
                 let arguments = arguments.into_iter().map(StoredArgument::new).collect();
-                Self::Launch { kernel, grid, block, shared: shared.0, stream: stream.0, arguments }
+                Self::Launch(StoredLaunch { kernel, grid, block, shared: shared.0, stream: stream.0, arguments })
             }
             HostCall::Wait(stream) => Self::Wait(number(stream)),
             HostCall::Unrecorded(reason) => Self::Unrecorded(reason),
@@ -71,7 +81,7 @@ impl StoredCall {
                 let [from, to] = [from, to].map(StoredMemory::into_memory);
                 HostCall::Copy { from, to, bytes: Bytes(bytes), stream: stream.map(Stream) }
             }
-            Self::Launch { kernel, grid, block, shared, stream, arguments } => {
+            Self::Launch(StoredLaunch { kernel, grid, block, shared, stream, arguments }) => {
                 let arguments = arguments.into_iter().map(StoredArgument::into_argument).try_collect()?;
                 let (shared, stream) = (Bytes(shared), Stream(stream));
                 HostCall::Launch(LaunchRecord { kernel, grid, block, shared, stream, arguments })

@@ -33,7 +33,7 @@ pub enum StoredError {
         /// The run.
         file: String,
         /// What is missing.
-        cause: crate::trace::Problem,
+        cause: Box<crate::trace::Problem>,
     },
     /// A folder holds the note of a failed run.
     #[error(
