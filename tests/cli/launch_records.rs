@@ -149,6 +149,13 @@ fn a_script_may_change_folder_and_start_several_applications() {
 }
 
 #[test]
+fn a_module_without_kernels_does_no_harm() {
+    let project = project("");
+    project.scratch.write("recordings/axpy.2.sm_70.ptx", ".version 8.1\n.target sm_70\n.address_size 64\n");
+    assert_eq!(record(&project, "$T/cuda launch"), one_launch());
+}
+
+#[test]
 fn a_runtime_that_comes_with_a_plugin_is_found() {
     let project = project("");
     compile(&project, "app.c", "-shared -o plugin.so -L. -lcudart -Wl,-rpath,$ORIGIN");

@@ -6,7 +6,7 @@
 
 use super::gap::Gap;
 use crate::campaign::workspace::Stamp;
-use crate::cfg::Program;
+use crate::cfg::{CfgError, Program};
 use crate::trace::{HostCall, read_program_files};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -35,8 +35,8 @@ impl Parameters {
             let files = ptx_files(&self.folder).into_iter();
             let fresh = files.filter(|(path, stamp)| self.stale.get(path) != Some(stamp));
             // A file that cannot be read might define any kernel.
-            let parse = |(path, _)| Program::parse(&read_program_files(&[path]).ok()?).ok();
-            sizes_in(&fresh.map(parse).collect::<Option<Vec<_>>>().unwrap_or_default())
+            let modules: Option<Vec<_>> = fresh.map(|(path, _)| module(path)).collect();
+            sizes_in(&modules.unwrap_or_default())
         });
         sizes.get(kernel)?.as_deref()
     }
@@ -49,6 +49,14 @@ fn ptx_files(folder: &Path) -> BTreeMap<PathBuf, Stamp> {
         Some((path, Stamp::of(&data)))
     };
     paths.filter(|path| path.extension().is_some_and(|extension| extension == "ptx")).filter_map(stamped).collect()
+}
+
+fn module(path: PathBuf) -> Option<Program> {
+    match Program::parse(&read_program_files(&[path]).ok()?) {
+        // A source file without device code has a PTX file too.
+        Err(CfgError::NoFunctions(_)) => Some(Program::default()),
+        parsed => parsed.ok(),
+    }
 }
 
 fn sizes_in(programs: &[Program]) -> Sizes {

@@ -69,7 +69,8 @@ static void copies(void) {
     cudaMemcpy2D(rows, pitch, host, 40, 40, 2, TO_DEVICE);
     cudaMemcpy2D(rows, pitch, host, 100, 64, 2, TO_DEVICE);
     cudaMallocArray(&array, (int[]){32, 0, 0, 0, 0}, 8, 2, 0);
-    cudaMemcpy3D(&(copy3d){.from.pointer = {host, 32, 32, 2}, .to.array = array, .extent = {8, 2, 1}, .kind = TO_DEVICE});
+    copy3d volume = {.from.pointer = {host, 32, 32, 2}, .to.array = array, .extent = {8, 2, 1}, .kind = TO_DEVICE};
+    cudaMemcpy3D(&volume);
     cudaFree(NULL);
     cudaFree(rows);
 }
