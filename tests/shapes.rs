@@ -18,6 +18,13 @@ fn findings(ptx: &str) -> Vec<String> {
         line.extend(own.parent.map(|parent| format!(" inside {}", pc(loops[parent].header))));
         line.extend(own.irreducible.then_some(" irreducible"));
         line.extend(prove_trips(&structure, &flow, id).map(|proof| format!(" proven {}", proof.max)));
+        line.extend(structure.unrolled(id).map(|own| format!(" unrolled {}", own.factor)));
+        line.extend(
+            structure
+                .unrolled(id)
+                .and_then(|own| own.remainder)
+                .map(|rest| format!(" with {}", pc(loops[rest].header))),
+        );
         line.extend(
             groups.get(&id).map(|&kind| if kind == Regrouping::Waiting { " groups waiting" } else { " groups apart" }),
         );

@@ -14,7 +14,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The registers and branches that some sources reach.
 pub struct Influence {
+    /// Whether they reach each register that was followed.
     pub registers: IndexVec<Register, bool>,
+    /// The blocks whose branch they reach.
     pub branches: FxHashSet<BlockId>,
 }
 
@@ -25,6 +27,7 @@ impl Influence {
         follow(structure, flow, &branches, deciding_registers(flow, branches.keys().copied()), is_source)
     }
 
+    /// Follows all registers.
     pub fn on_everything(structure: &Structure, flow: &Dataflow<'_>, is_source: impl Fn(Register) -> bool) -> Self {
         follow(structure, flow, &branches(structure, flow), index_vec![true; flow.writers.len()], is_source)
     }

@@ -23,6 +23,7 @@ pub use dataflow::Dataflow;
 pub use dependence::{Dependence, timing_operands};
 pub use divergence::{Divergence, Junction};
 pub use dominators::{Dominators, Rejoin};
+pub use influence::Influence;
 pub use ipg::{Edge, EdgeKind, Ipg, Ipoint, IpointId, Move};
 pub use loops::{Loop, LoopForest, LoopId};
 pub use regrouping::{Regrouping, regrouping};

@@ -122,6 +122,24 @@ impl Prover<'_> {
         None
     }
 
+    /// The value that instruction `at` reads from a register, as another register that an earlier
+    /// instruction reads, plus one that the loop does not change, if it is such a sum.
+    fn without_invariant(&self, register: Register, at: InstructionId) -> (Register, InstructionId, Option<Register>) {
+        let split = || {
+            let writer = self.only_writer(register).filter(|&writer| self.precedes(writer, at))?;
+            let operation = &self.flow[writer];
+            let (Opcode::Add, &[Operand::Register(a), Operand::Register(b)]) = (operation.opcode, operation.sources())
+            else {
+                return None;
+            };
+            IntegerType::of(operation)?;
+            let (moving, invariant) =
+                [(a, b), (b, a)].into_iter().find(|&(_, other)| self.writers(other).next().is_none())?;
+            Some((moving, writer, Some(invariant)))
+        };
+        split().unwrap_or((register, at, None))
+    }
+
     /// An instruction as a register plus a constant.
     fn addition(&self, at: InstructionId) -> Option<(Register, i128)> {
         let operation = &self.flow[at];
@@ -144,13 +162,20 @@ impl Prover<'_> {
         only_exit: bool,
     ) -> Option<Proof> {
         let kind = IntegerType::of(&self.flow[at])?;
-        let (counter, offset) = self.since_header(counter.register()?, at)?;
+        let (counter, read_at, addend) = self.without_invariant(counter.register()?, at);
+        let (counter, offset) = self.since_header(counter, read_at)?;
         let update = self.only_writer(counter)?;
         let (source, added) = self.addition(update)?;
         let step = self.since_header(source, update).filter(|&(base, _)| base == counter)?.1 + added;
         let (entries, full) = (&self.structure.loops.all[self.id].entries, Range::signed(kind.bits));
         let mut ranges = Ranges::new(self.structure, self.flow);
-        let first = ranges.on_edges(counter, entries).within(full).plus(Range::exactly(offset));
+        let addend = addend.map_or(Range::exactly(0), |register| ranges.on_edges(register, entries));
+        let start = ranges.on_edges(counter, entries).within(full);
+        let is_inside = |range: Range| full.low < range.low && range.high < full.high;
+        if addend != Range::exactly(0) && !(is_inside(addend) && is_inside(start) && is_inside(start.plus(addend))) {
+            return None;
+        }
+        let first = start.plus(addend).plus(Range::exactly(offset));
         let limit = match limit.register() {
             Some(register) if self.writers(register).next().is_some() => return None,
             Some(register) => ranges.on_edges(register, entries).within(full),

@@ -1,12 +1,13 @@
 //! The code that one kernel can run, and what its instructions prove.
 
-use super::{Basis, Evidence, Obstacle, Scope};
+use super::given::Given;
+use super::{Evidence, Obstacle, Scope};
 use crate::analysis::{
-    Dataflow, Dependence, EdgeKind, IpointId, LoopId, MEANINGFUL_TRIPS, Proof, Regrouping, Structure,
-    divergent_branches, prove_trips, regrouping,
+    Dataflow, Dependence, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, divergent_branches, prove_trips,
+    regrouping,
 };
 use crate::cfg::{BlockId, Callee, FunctionId, Opcode};
-use crate::execute::{Field, Tally};
+use crate::execute::Tally;
 use crate::profile::Timings;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -27,6 +28,8 @@ pub struct Code<'a> {
     pub tally: Option<&'a Tally>,
     /// Whether runs made all those launches.
     pub is_as_recorded: bool,
+    /// Whether loads that hit a cache in every run are priced as misses.
+    pub may_be_cold: bool,
     /// Callees before their callers. The kernel is last.
     pub routines: Vec<Routine<'a>>,
     /// Whether a block lies on a path from entry to exit that the facts and the launches allow.
@@ -39,8 +42,8 @@ pub struct Code<'a> {
     pub regrouping: FxHashMap<LoopId, Regrouping>,
     /// The possible loops, outer before inner, with what the code proves of each.
     pub loops: Vec<(LoopId, Option<Proof>)>,
-    /// For the loops that the launches' arguments limit, the most trips, and what that rests on.
-    pub given_trips: FxHashMap<LoopId, (u64, Basis)>,
+    /// What the launches' arguments say of those loops.
+    pub given: Given,
     /// The loops in which a warp can reach a barrier.
     pub synchronised: FxHashSet<LoopId>,
     pub has_barrier: bool,
@@ -59,7 +62,8 @@ impl<'a> Code<'a> {
             structure,
             tally: scope.tally.as_ref().filter(|tally| !ends_in_callee(structure, kernel, tally)),
             is_as_recorded: scope.is_as_recorded,
-            given_trips: FxHashMap::default(),
+            may_be_cold: scope.may_be_cold,
+            given: Given::default(),
             routines,
             possible,
             divergent,
@@ -106,7 +110,7 @@ impl<'a> Code<'a> {
             .iter_mut()
             .for_each(|routine| routine.callers = callers.remove(&routine.flow.function).unwrap_or_default());
         code.analyse();
-        code.find_given_trips(scope);
+        code.given = Given::new(evidence, &mut code, scope);
         code
     }
 
@@ -193,28 +197,6 @@ impl<'a> Code<'a> {
         self.divergent =
             self.divergent.iter().copied().filter(|&block| has_choice(block) && may_split(block)).collect();
         self.regrouping = regrouping(self.structure, &self.divergent);
-    }
-
-    /// Takes the lower of what executing the launches gave, and of what a loop's test proves from
-    /// their arguments. The former loses track of a wide range, and the latter of a chain of values.
-    fn find_given_trips(&mut self, scope: &Scope) {
-        let Some(Routine { flow, .. }) = self.routines.last_mut().filter(|_| !scope.launches.is_empty()) else {
-            return;
-        };
-        let loaded = |id| {
-            let values = scope.values(Field::loaded_by(&flow[id], flow.names()).into_iter().exactly_one().ok()?)?;
-            Some((id, values.min..=values.max))
-        };
-        flow.arguments = flow.instructions.iter().filter_map(loaded).collect();
-        for &(id, _) in &self.loops {
-            let in_kernel = !flow.arguments.is_empty()
-                && self.structure.program.blocks[self.structure.loops.all[id].header].function == flow.function;
-            let proof = in_kernel.then(|| prove_trips(self.structure, flow, id)).flatten();
-            let executed =
-                scope.tally.as_ref().and_then(|tally| *tally.trips.get(&id)?).filter(|&trips| trips < MEANINGFUL_TRIPS);
-            let lowest = proof.map(|proof| proof.max).into_iter().chain(executed).min();
-            self.given_trips.extend(lowest.map(|trips| (id, (trips, scope.basis))));
-        }
     }
 
     /// Whether a thread can come to a loop more than once from one place in the kernel.

@@ -96,16 +96,16 @@ impl Costs<'_> {
     }
 
     pub fn line(&self, block: BlockId, counts: &Counts) -> Line {
+        if self.charged == Charged::ByData && !self.code.is_by_data(block) {
+            return Line::default();
+        }
         let count = counts.blocks[block];
         let line = |ipoint| {
             let price = &self.prices.ipoints[&ipoint];
             let mut schedule = self.schedule(ipoint, price, count);
-            if self.charged == Charged::ByData {
-                if !self.code.is_by_data(block) {
-                    return Line::default();
-                }
-                schedule.iter_mut().for_each(|(time, _)| *time = price.completed.max(*time));
-            }
+            let least = price.with_loads.filter(|_| self.code.may_be_cold).unwrap_or(0);
+            let more = if self.charged == Charged::ByData { price.outstanding } else { 0 };
+            schedule.iter_mut().for_each(|(time, _)| *time = least.max(*time).saturating_add(more));
             // Results that are outstanding together stall the warp once.
             let stalls = price
                 .waiters

@@ -27,7 +27,7 @@ pub struct Counts {
     pub freedom: Freedom,
     pub limits: FxHashMap<LoopId, Limit>,
     pub blocks: IndexVec<BlockId, u64>,
-    /// The blocks whose count is lower than flow and loop limits alone would make it.
+    /// The blocks whose count is lower than flow and loop limits alone would make it, or is 0.
     pub capped: Vec<BlockId>,
     entries: FxHashMap<LoopId, u64>,
 }
@@ -87,7 +87,7 @@ impl Counts {
                 cap = cap.min(by_thread[block].saturating_mul(LANES));
                 let executions = code.tally.and_then(|tally| tally.blocks.get(&block)).filter(|own| !own.is_open);
                 cap = executions.map_or(cap, |own| cap.min(own.certain));
-                counts.capped.extend((cap < count).then_some(block));
+                counts.capped.extend((cap < count || count == 0).then_some(block));
                 counts.blocks[block] = count.min(cap);
             }
         }

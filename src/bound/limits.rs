@@ -69,16 +69,21 @@ pub fn limits(
     let (mut limits, mut obstacles, mut unused) = (Vec::new(), Vec::new(), FxHashSet::default());
     for &(id, proof) in &code.loops {
         let own = &code.structure.loops.all[id];
-        let (fact, observed) = (evidence.facts.loops.get(&id), sources.observed(id));
+        let (fact, observed) =
+            (evidence.facts.loops.get(&id), sources.observed(id).filter(|_| !code.given.beyond_runs.contains(&id)));
         let proof = proof.filter(|proof| seen(id).is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
         let in_unused = own.parent.is_some_and(|parent| unused.contains(&parent)).then_some((0, Basis::Observed));
         let Some((max, basis)) = in_unused.or(choose(
             proof,
-            code.given_trips.get(&id).copied(),
+            code.given.trips.get(&id).copied(),
             fact.map(|fact| fact.max),
             observed.map(|own| own.trips),
         )) else {
-            obstacles.push(Obstacle::NoLimit(id));
+            obstacles.push(if code.given.beyond_runs.contains(&id) {
+                Obstacle::BeyondRuns(id)
+            } else {
+                Obstacle::NoLimit(id)
+            });
             continue;
         };
         unused.extend((max == 0 && !own.irreducible).then_some(id));

@@ -12,6 +12,7 @@ mod counts;
 mod edges;
 mod facts;
 mod flow;
+mod given;
 mod hybrid;
 mod latencies;
 mod launch;

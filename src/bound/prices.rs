@@ -27,8 +27,10 @@ const BUSY_FOR_EACH_IDLE: u64 = 4;
 pub struct Price {
     /// One execution, without waiting for the results that it leaves outstanding.
     pub whole: u64,
-    /// The same, until those results have come too.
-    pub completed: u64,
+    /// The longest latency of those results.
+    pub outstanding: u64,
+    /// If it loads from global memory, one execution until all results have come.
+    pub with_loads: Option<u64>,
     /// The time for which one execution by every resident warp occupies the units.
     pub contended: u64,
     /// For each of those results, the instructions that it can stall.
@@ -93,7 +95,7 @@ impl Pricer<'_> {
         let mut pending: FxHashMap<Register, Pending> = FxHashMap::default();
         let (mut price, mut now, mut drain) = (Price::default(), 0_u64, 0);
         // The time for which simple instructions occupy their units, and others theirs meanwhile.
-        let (mut simple, mut others) = (0, 0);
+        let (mut simple, mut others, mut loads) = (0, 0, false);
         let Latencies { seen_global, round_trip, .. } = *self.latencies;
         let instructions = self.code.structure.ipg.ipoints[ipoint].instructions;
         for id in instructions.iter() {
@@ -106,8 +108,10 @@ impl Pricer<'_> {
             *(if unit.is_quick() { &mut simple } else { &mut others }) += occupancy;
             let ready = own.touches().filter_map(|register| pending.remove(&register)).map(|result| result.ready).max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
+            let is_load = unit == Unit::Global && !own.destinations().is_empty();
+            loads |= is_load;
             // A load that has never run may miss a cache that all others hit.
-            let may_miss = !is_seen && !own.destinations().is_empty();
+            let may_miss = is_load && (!is_seen || self.code.may_be_cold);
             let seen = seen_global
                 .filter(|_| unit == Unit::Global)
                 .map(|seen| if may_miss { seen.max(times.latency) } else { seen });
@@ -140,7 +144,8 @@ impl Pricer<'_> {
         let busy = u64::max(simple, others);
         price.contended = busy + busy / BUSY_FOR_EACH_IDLE;
         price.whole = now.saturating_add(PIPELINE_REFILL).max(price.contended);
-        price.completed = pending.values().map(|result| result.ready).fold(price.whole, u64::max);
+        price.outstanding = pending.values().map(|result| result.latency).max().unwrap_or(0);
+        price.with_loads = loads.then(|| pending.values().map(|result| result.ready).fold(price.whole, u64::max));
         for (register, Pending { producer, ready, latency }) in pending {
             // A block that has run is charged its own time, in which less may pass than in `now`.
             let since = self.tracker.elapsed(producer, instructions.last());

@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 pub enum Obstacle {
     /// A loop was never entered, and has neither proof nor fact.
     NoLimit(LoopId),
+    /// A fact lets an argument that ends a loop go beyond the runs, and no limit follows from it.
+    BeyondRuns(LoopId),
     /// A loop has no way out.
     Endless(LoopId),
     /// A function can call itself.

@@ -5,7 +5,7 @@ use super::limits::least_trips;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
 use crate::cfg::FunctionId;
 use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
-use crate::profile::{Recorded, SourceId, Timings};
+use crate::profile::{Before, Recorded, SourceId, Timings};
 use crate::trace::Shape;
 use itertools::Itertools;
 
@@ -24,6 +24,8 @@ pub struct Scope {
     pub is_as_recorded: bool,
     /// Whether each was recorded, and no data can change what its warps do.
     pub is_regular: bool,
+    /// Whether they are regular, but the data of earlier launches decides which of their loads hit.
+    pub may_be_cold: bool,
 }
 
 impl Scope {
@@ -55,14 +57,15 @@ impl Scope {
             false => Plan::new(evidence.structure, kernel, Extent::Timing)
                 .and_then(|plan| covering(launches.iter().map(|launch| Ok(execute(&plan, launch)?.tally)))),
         };
-        let is_data_free = |own: &Recorded| own.executed.is_regular;
+        let is_regular = is_as_recorded && records.launches.values().all(|own| own.executed.is_regular);
         Self {
             launches,
             basis: ranges.values().map(|range| range.basis).max().unwrap_or_default(),
             stop: tally.as_ref().err().copied(),
             tally: tally.ok(),
             is_as_recorded,
-            is_regular: is_as_recorded && records.launches.values().all(is_data_free),
+            is_regular,
+            may_be_cold: is_regular && records.before == Before::Lines,
         }
     }
 

@@ -144,6 +144,7 @@ impl<'a> Kernel<'a> {
         if grounds == Grounds::PartlyRegular {
             let (by_data, added) = solve(Charged::ByData)?;
             let sum = with_data(recorded()?.0, by_data)?;
+            tracing::debug!("{shape}: {} as a model, {} from the recorded time", lowest.0.launch, sum.0.launch);
             if sum.0.launch < lowest.0.launch {
                 (lowest, hybrid) = (sum, added);
             }

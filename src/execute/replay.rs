@@ -7,12 +7,13 @@ use super::state::{Group, State};
 use super::threads::{Place, Threads};
 use super::value::Value;
 use super::warp::Warp;
-use super::{Dimensions, Launch, Plan, Stop};
+use super::{Dimensions, Launch, Plan, Stop, Tally};
 use crate::cfg::InstructionId;
 use std::cell::RefCell;
 
 /// Runs a launch on `contents`, and shows `on_issue` each warp's number with each instruction that
 /// it issues. `plan` must be for [`Extent::Everything`](super::Extent), and no warp may issue more than `fuel`.
+/// The result is the most that any warp did.
 ///
 /// Thread blocks run one after another, and their warps in turn from barrier to barrier. A kernel
 /// whose warps race for memory may take other paths on a GPU.
@@ -22,19 +23,20 @@ pub fn replay(
     contents: &mut Contents,
     fuel: u64,
     mut on_issue: impl FnMut(u64, InstructionId),
-) -> Result<(), Stop> {
+) -> Result<Tally, Stop> {
     let dimensions = launch.dimensions.filter(|own| own.are_possible()).ok_or(Stop::Dimensions)?;
     let global = RefCell::new(std::mem::take(contents));
+    let mut tally = Tally::default();
     let [width, height, depth] = dimensions.grid;
     let mut blocks = (0..).zip(itertools::iproduct!(0..depth, 0..height, 0..width));
     let outcome = blocks.try_for_each(|(number, (z, y, x)): (u64, _)| {
         let memory = BlockMemory { global: &global, shared: &RefCell::default() };
         let warps = (0..dimensions.warps_in_a_block())
             .map(|warp| start(plan, launch, dimensions, ([x, y, z], warp), memory, fuel));
-        run_block(warps.collect(), |warp, id| on_issue(number * dimensions.warps_in_a_block() + warp, id))
+        run_block(warps.collect(), &mut tally, |warp, id| on_issue(number * dimensions.warps_in_a_block() + warp, id))
     });
     *contents = global.into_inner();
-    outcome
+    outcome.map(|()| tally)
 }
 
 fn start<'a>(
@@ -61,11 +63,12 @@ fn start<'a>(
 
 fn run_block(
     mut warps: Vec<(u64, Interpreter<'_>, Warp)>,
+    tally: &mut Tally,
     mut on_issue: impl FnMut(u64, InstructionId),
 ) -> Result<(), Stop> {
     while !warps.is_empty() {
         let mut waiting = Vec::new();
-        for (number, mut interpreter, mut warp) in warps {
+        'warps: for (number, mut interpreter, mut warp) in warps {
             while let Some(id) = warp.step(&mut interpreter)? {
                 let instruction = &interpreter.plan.structure.program.instructions[id];
                 if interpreter.tally.depends_on_data {
@@ -74,9 +77,10 @@ fn run_block(
                 on_issue(number, id);
                 if instruction.operation.is_barrier() {
                     waiting.push((number, interpreter, warp));
-                    break;
+                    continue 'warps;
                 }
             }
+            tally.cover(&interpreter.tally);
         }
         warps = waiting;
     }

@@ -15,6 +15,18 @@ use std::hash::Hash;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
 
+/// What the calls before a launch leave open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Before {
+    /// Nothing.
+    #[default]
+    Settled,
+    /// When they end, and in what order they use memory, by data or by another stream.
+    Timing,
+    /// Which lines are in the caches, by data.
+    Lines,
+}
+
 /// Launches of one kernel that differ in nothing that can change their time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Recorded {
@@ -75,8 +87,8 @@ pub struct Records {
     pub extremes: BTreeMap<usize, ArgumentExtremes>,
     /// How many launches have no arguments.
     pub missing: u64,
-    /// Whether data or another stream can change the state in which one of them finds the GPU.
-    pub is_unsettled: bool,
+    /// The most that can differ in the state in which one of them finds the GPU.
+    pub before: Before,
     /// For up to two runs that differ in it, a hash of all calls before these launches.
     pub histories: BTreeSet<u64>,
     /// The same for the run that is being read.
@@ -86,7 +98,7 @@ pub struct Records {
 impl Records {
     /// Those of one launch that took `time`.
     pub(super) fn of(launch: Option<&Prepared>, time: Cycles, source: SourceId) -> Self {
-        let Some(Prepared { executed, record, history, is_unsettled, .. }) = launch.cloned() else {
+        let Some(Prepared { executed, record, history, before, .. }) = launch.cloned() else {
             return Self { missing: 1, ..Self::default() };
         };
         let extremes = (0..record.arguments.len())
@@ -100,13 +112,7 @@ impl Records {
             runs: 0,
             longest: time,
         };
-        Self {
-            launches: [(executed.launch.clone(), recorded)].into(),
-            extremes,
-            is_unsettled,
-            history,
-            ..Self::default()
-        }
+        Self { launches: [(executed.launch.clone(), recorded)].into(), extremes, before, history, ..Self::default() }
     }
 
     /// Counts everything so far as one run.
@@ -131,7 +137,7 @@ impl Records {
             self.extremes.entry(index).and_modify(|own| own.merge(more)).or_insert(*more);
         }
         self.missing += other.missing;
-        self.is_unsettled |= other.is_unsettled;
+        self.before = self.before.max(other.before);
         self.history = self.history.wrapping_add(other.history);
         self.histories = self.histories.union(&other.histories).copied().take(2).collect();
     }
@@ -143,7 +149,7 @@ pub struct Prepared {
     executed: Arc<Executed>,
     record: Arc<LaunchRecord>,
     history: u64,
-    is_unsettled: bool,
+    before: Before,
     pub paths: Option<Arc<WarpPaths>>,
 }
 
@@ -153,7 +159,7 @@ pub struct History {
     calls: VecDeque<HostCall>,
     /// All that the current process has asked for so far.
     hasher: Xxh3,
-    is_unsettled: bool,
+    before: Before,
     /// Why the trace has no calls, if it says.
     pub unrecorded: Option<String>,
 }
@@ -175,7 +181,10 @@ impl History {
     ) -> Result<Option<Prepared>, Problem> {
         while let Some(call) = self.calls.pop_front() {
             match call {
-                HostCall::Start => (self.hasher, self.is_unsettled) = (Xxh3::new(), self.uses_several_streams()),
+                HostCall::Start => {
+                    (self.hasher, self.before) =
+                        (Xxh3::new(), if self.uses_several_streams() { Before::Timing } else { Before::Settled })
+                }
                 HostCall::Launch(record) => {
                     let function = executor.structure.program.functions.position(|function| function.name == kernel);
                     let is_this =
@@ -185,13 +194,17 @@ impl History {
                         .ok_or_else(|| Problem::OtherKernel(record.kernel.clone(), kernel.into()))?;
                     let (executed, paths) = executor.executed(function, &record);
                     (kernel, &executed.launch, record.shared).hash(&mut self.hasher);
-                    let is_unsettled = self.is_unsettled;
-                    self.is_unsettled |= !executed.is_regular;
+                    let before = self.before;
+                    self.before = before.max(match (executed.is_regular, executed.chooses_lines) {
+                        (true, _) => Before::Settled,
+                        (false, false) => Before::Timing,
+                        (false, true) => Before::Lines,
+                    });
                     return Ok(Some(Prepared {
                         executed,
                         record: Arc::new(record),
                         history: self.hasher.digest(),
-                        is_unsettled,
+                        before,
                         paths,
                     }));
                 }

@@ -12,7 +12,7 @@ mod steps;
 mod timings;
 mod warp;
 
-pub use history::{ArgumentExtremes, Recorded, Records};
+pub use history::{ArgumentExtremes, Before, Recorded, Records};
 pub use profiler::Profiler;
 pub use ranks::Ranks;
 pub use runs::{Profile, RunSummary};

@@ -1,6 +1,6 @@
 //! Models and graphs, as other programs read them.
 
-use crate::support::{Scratch, data, entries, has_program, read, wcet};
+use crate::support::{Scratch, command, data, entries, has_program, read, run, wcet};
 use itertools::Itertools;
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,20 +15,13 @@ fn optimum(command: &mut Command, label: &str) -> f64 {
 #[test]
 fn other_solvers_reach_the_same_optimum() {
     let (lp_solve, cbc) = (has_program("lp_solve"), has_program("cbc"));
-    for (app, method) in entries(&data("apps")).into_iter().cartesian_product(["default", "classic"]) {
-        let scratch = Scratch::new();
-        let report = wcet!(
-            "analyse",
-            "--json",
-            "--method",
-            method,
-            "--cfg",
-            app.join("dump.txt"),
-            app.join("runs"),
-            "--lp",
-            scratch.path("")
-        )
-        .json();
+    let tuples =
+        entries(&data("apps")).into_iter().map(|app| vec![app.join("runs"), "--cfg".into(), app.join("dump.txt")]);
+    let stored = entries(&data("runs")).into_iter().filter(|path| path.is_dir()).map(|runs| (vec![runs], "default"));
+    for (inputs, method) in tuples.cartesian_product(["default", "classic"]).chain(stored) {
+        let (scratch, mut analyse) = (Scratch::new(), command());
+        analyse.args(["analyse", "--json", "--method", method]).args(inputs).arg("--lp").arg(scratch.path(""));
+        let report = run(&mut analyse, b"").json();
         for kernel in report["kernels"].as_array().unwrap().iter().filter(|kernel| kernel["status"] == "bounded") {
             let (name, bound) = (kernel["name"].as_str().unwrap(), kernel["warp"]["bound"].as_f64().unwrap());
             let [lp, mps] = ["lp", "mps"].map(|ending| scratch.path(&format!("{name}.{ending}")));

@@ -64,7 +64,7 @@ fn axpy() -> LaunchRecord {
         block: [128, 1, 1],
         shared: Bytes(16),
         stream: Stream(1),
-        arguments: vec![number(465), number(3), start(X), start(Y)],
+        arguments: vec![number(490), number(3), start(X), start(Y)],
     }
 }
 

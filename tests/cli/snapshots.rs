@@ -28,3 +28,10 @@ fn logs() {
         insta::assert_snapshot!(format!("log-{case}"), report(&[&format!("data/logs/{case}/log.txt.zst")]));
     }
 }
+
+#[test]
+fn stored_runs() {
+    for name in ["after", "clip", "convolve", "evict", "gridstride", "pipeline", "rows", "split"] {
+        insta::assert_snapshot!(format!("stored-{name}"), report(&[&format!("data/runs/{name}")]));
+    }
+}

@@ -1,7 +1,9 @@
 //! Seeded property tests: random programs and models against plain definitions.
 
+mod execution;
 mod executor;
 mod graphs;
+mod kernels;
 mod models;
 mod programs;
 mod warps;
@@ -9,8 +11,12 @@ mod warps;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-/// One generator for each case. `WCET_CASES` multiplies the number of cases, for a longer search.
+/// `WCET_CASES` multiplies the number of cases, for a longer search.
+fn factor() -> u64 {
+    std::env::var("WCET_CASES").map_or(1, |factor| factor.parse().unwrap())
+}
+
+/// One generator for each case.
 fn cases(count: u64) -> impl Iterator<Item = (u64, ChaCha8Rng)> {
-    let factor = std::env::var("WCET_CASES").map_or(1, |factor| factor.parse().unwrap());
-    (0..count * factor).map(|seed| (seed, ChaCha8Rng::seed_from_u64(seed)))
+    (0..count * factor()).map(|seed| (seed, ChaCha8Rng::seed_from_u64(seed)))
 }

@@ -13,7 +13,7 @@ extern pthread_barrier_t *copies_meet;
 static const dim3 GRID = {4, 1, 1}, BLOCK = {128, 1, 1};
 static char kernel, table[64], host[2048], stream, event;
 static char *x, *y;
-static int n = 465, a = 3;
+static int n = 490, a = 3;
 static void *values[] = {&n, &a, &x, &y};
 
 static void require(int condition) {
