@@ -4,6 +4,7 @@
 //! `WCET_BENCH_SEED` picks other inputs, and `WCET_BENCH_KEEP` names a folder that keeps them.
 
 mod kernels;
+mod launches;
 mod measure;
 mod traces;
 
@@ -33,10 +34,11 @@ fn main() -> io::Result<()> {
     let seed = std::env::var("WCET_BENCH_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1);
     let bench = Bench { keep: kept.is_some(), folder: kept.map_or(scratch.path().into(), PathBuf::from), seed };
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let groups: [(&str, Group); 5] = [
+    let groups: [(&str, Group); 6] = [
         ("reading", Bench::reading),
         ("memory", Bench::memory),
         ("kernels", Bench::kernels),
+        ("launches", Bench::launches),
         ("samples", Bench::samples),
         ("runner", Bench::runner),
     ];

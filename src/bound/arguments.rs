@@ -115,11 +115,16 @@ fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, pooled: &Timings)
     numbers(differing.into_iter()).into_iter().filter_map(range).collect()
 }
 
-/// The fields that a kernel reads as floating-point numbers.
+/// The fields that a kernel declares or reads as floating-point numbers.
 pub fn float_fields(program: &Program, kernel: FunctionId) -> Vec<Field> {
     let operations = program.instructions_of(kernel).iter().map(|id| &program.instructions[id].operation);
     let of_floats = operations.filter(|own| own.source_type.is_some_and(|own| own.kind == Kind::Float));
-    of_floats.flat_map(|own| Field::loaded_by(own, &program.functions[kernel].names)).collect()
+    let names = &program.functions[kernel].names;
+    let declared = names.variables.iter().filter_map(|variable| {
+        let (Owner::Caller(Some(index)), Some(own)) = (variable.owner, variable.element) else { return None };
+        (own.kind == Kind::Float).then(|| Field { index, offset: Bytes(0), bytes: Bytes(own.bytes()) })
+    });
+    of_floats.flat_map(|own| Field::loaded_by(own, names)).chain(declared).collect()
 }
 
 /// The values that some launches have in each field that matters and is no pointer.

@@ -16,8 +16,8 @@ pub struct Declaration<'a> {
 pub enum Storage {
     /// A register with this many components.
     Register(usize),
-    /// A variable, and its size if it has one.
-    Memory(Space, Option<u64>),
+    /// A variable, its size if it has one, and the type of its elements.
+    Memory(Space, Option<u64>, Option<Type>),
 }
 
 /// The names that a directive or a parameter declares, if it is a declaration.
@@ -44,7 +44,8 @@ pub fn declarations(directive: &str) -> Vec<Declaration<'_>> {
     let declare = |item| {
         let (name, count, elements) = name_and_size(item);
         let bytes = || element?.bytes().checked_mul(components as u64)?.checked_mul(elements?);
-        let storage = if is_register { Storage::Register(components) } else { Storage::Memory(space?, bytes()) };
+        let storage =
+            if is_register { Storage::Register(components) } else { Storage::Memory(space?, bytes(), element) };
         Some(Declaration { name, count, storage }).filter(|_| !name.is_empty())
     };
     rest.split(',').filter_map(declare).collect()

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// The variables that a module declares outside its functions.
-pub type ModuleVariables<'a> = FxHashMap<&'a str, (Space, Option<u64>)>;
+pub type ModuleVariables<'a> = FxHashMap<&'a str, Storage>;
 
 /// What a name stands for: one operand, or one for each component of a vector.
 type Meaning = SmallVec<[Operand; 1]>;
@@ -38,10 +38,10 @@ impl<'a> Scope<'a> {
 /// How an instruction uses a name, which says what an undeclared one is.
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
-    AsRegister,
+    Register,
     /// `ld.param` reads it.
-    AsParameter,
-    AsAnything,
+    Parameter,
+    Anything,
 }
 
 pub struct Decoder<'a> {
@@ -86,8 +86,8 @@ impl<'a> Decoder<'a> {
                 self.names.registers += components;
                 (first..self.names.registers).map(|index| Operand::Register(Register::new(index))).collect()
             }
-            Storage::Memory(space, bytes) => {
-                self.variable(Variable { name: name.into(), space: Some(space), bytes, owner })
+            Storage::Memory(space, bytes, element) => {
+                self.variable(Variable { name: name.into(), space: Some(space), bytes, element, owner })
             }
         };
         self.scopes[scope].meanings.insert(name.into(), meaning.clone());
@@ -107,17 +107,17 @@ impl<'a> Decoder<'a> {
                 return self.define(scope, name, storage, Owner::Function);
             }
         }
-        if let Some(&(space, bytes)) = module.get(name) {
-            return self.define(0, name, Storage::Memory(space, bytes), Owner::Module);
+        if let Some(&storage) = module.get(name) {
+            return self.define(0, name, storage, Owner::Module);
         }
-        if name.starts_with('%') || used == Use::AsRegister {
+        if name.starts_with('%') || used == Use::Register {
             return self.define(0, name, Storage::Register(1), Owner::Function);
         }
         // A dump hides the call that writes `retval0`.
         let index = name.rsplit_once("_param_").and_then(|(_, index)| index.parse().ok());
-        let is_parameter = index.is_some() || (used == Use::AsParameter && !name.starts_with("retval"));
+        let is_parameter = index.is_some() || (used == Use::Parameter && !name.starts_with("retval"));
         let owner = if is_parameter { Owner::Caller(index) } else { Owner::Module };
-        let meaning = self.variable(Variable { name: name.into(), space: None, bytes: None, owner });
+        let meaning = self.variable(Variable { name: name.into(), space: None, bytes: None, element: None, owner });
         self.scopes[0].meanings.insert(name.into(), meaning.clone());
         meaning
     }
@@ -126,7 +126,7 @@ impl<'a> Decoder<'a> {
     fn scalar(&mut self, text: &str, used: Use, module: &ModuleVariables<'_>) -> Meaning {
         let one = |operand| Meaning::from([operand]);
         if let Some(name) = text.strip_prefix('!') {
-            let predicate = self.resolve(name.trim(), Use::AsRegister, module)[0].register();
+            let predicate = self.resolve(name.trim(), Use::Register, module)[0].register();
             return one(predicate.map_or(Operand::Other, Operand::Not));
         }
         if let Some(operand) = constant(text).map(Operand::Constant).or(special(text).map(Operand::Special)) {
@@ -143,8 +143,8 @@ impl<'a> Decoder<'a> {
             Some(index) if meaning.len() > 1 => one(meaning.get(index).copied().unwrap_or(Operand::Other)),
             _ => {
                 // Part of a register that was not declared as a vector.
-                self.names.is_partial |= !component.is_empty() && used == Use::AsRegister;
-                if component.is_empty() || used == Use::AsRegister { meaning } else { self.part_of(&meaning) }
+                self.names.is_partial |= !component.is_empty() && used == Use::Register;
+                if component.is_empty() || used == Use::Register { meaning } else { self.part_of(&meaning) }
             }
         }
     }
@@ -166,7 +166,7 @@ impl<'a> Decoder<'a> {
         let Mnemonic { opcode, result_type, source_type, space, comparison, modifiers } =
             Mnemonic::parse(syntax.opcode, syntax.modifiers());
         let guard = syntax.guard.and_then(|(name, holds)| {
-            Some(Guard { register: self.resolve(name, Use::AsRegister, module)[0].register()?, holds })
+            Some(Guard { register: self.resolve(name, Use::Register, module)[0].register()?, holds })
         });
         let mut texts = syntax.operands();
         let writes = texts.first().is_some_and(|first| match opcode {
@@ -177,7 +177,7 @@ impl<'a> Decoder<'a> {
         });
         let mut operands = Vec::new();
         if writes {
-            let used = if opcode == Opcode::Call { Use::AsAnything } else { Use::AsRegister };
+            let used = if opcode == Opcode::Call { Use::Anything } else { Use::Register };
             self.list(texts.remove(0), used, module, &mut operands);
         }
         let destinations = operands.len() as u32;
@@ -192,13 +192,13 @@ impl<'a> Decoder<'a> {
             texts.first().filter(|_| opcode.accesses_memory()).and_then(|text| text.strip_prefix('['))
         {
             let used =
-                if (opcode, space) == (Opcode::Ld, Some(Space::Param)) { Use::AsParameter } else { Use::AsAnything };
+                if (opcode, space) == (Opcode::Ld, Some(Space::Param)) { Use::Parameter } else { Use::Anything };
             let (base, added) = base_and_offset(address.split(']').next().unwrap_or_default());
             operands.push(self.scalar(base, used, module)[0]);
             offset = Some(added);
             texts.remove(0);
         }
-        texts.iter().for_each(|text| self.list(text, Use::AsAnything, module, &mut operands));
+        texts.iter().for_each(|text| self.list(text, Use::Anything, module, &mut operands));
         let operands = operands.into();
         Operation {
             guard,

@@ -170,6 +170,8 @@ pub struct Variable {
     pub space: Option<Space>,
     /// Its size, if it is declared with one.
     pub bytes: Option<u64>,
+    /// The type that it, or each of its elements, is declared with.
+    pub element: Option<Type>,
     /// Whose it is.
     pub owner: Owner,
 }

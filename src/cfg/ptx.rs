@@ -45,8 +45,8 @@ fn parse_module(file: &str, module: &Module<'_>, next_pc: &mut Pc) -> Result<Vec
                     aliases.entry(function).or_default().push(alias.into());
                 }
                 for declaration in declarations(text) {
-                    if let Storage::Memory(space, bytes) = declaration.storage {
-                        parser.variables.insert(declaration.name, (space, bytes));
+                    if let Storage::Memory(..) = declaration.storage {
+                        parser.variables.insert(declaration.name, declaration.storage);
                     }
                 }
             }

@@ -47,7 +47,9 @@ impl Writer<'_> {
     fn argument(&self, own: &Recorded, index: usize) -> String {
         let argument = &own.record.arguments[index];
         let size = argument.bytes.len() as u64;
-        if self.scalars[index].is_some() || size == 4 || (Bytes(size) == POINTER && !argument.pointers.is_empty()) {
+        let is_number = self.scalars[index].is_some()
+            || self.floats.contains(&Field { index, offset: Bytes(0), bytes: Bytes(size) });
+        if is_number || size == 4 || (Bytes(size) == POINTER && !argument.pointers.is_empty()) {
             return self.value(own, Field { index, offset: Bytes(0), bytes: Bytes(size.min(POINTER.0)) });
         }
         let member = |offset: u64| {

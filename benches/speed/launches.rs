@@ -1,0 +1,74 @@
+//! How long `execute` takes on launches far larger than a simulator can run. No command makes those
+//! yet, so these rows call the library.
+
+use crate::kernels::Kernel;
+use crate::measure::row;
+use crate::{Bench, data};
+use std::io;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::time::Instant;
+use wcet::analysis::Structure;
+use wcet::cfg::{FunctionId, Program, ProgramFile};
+use wcet::execute::{Dimensions, Extent, Launch, Plan, execute};
+use wcet::trace::{Batch, HostCall, Mark, Reading, Source};
+
+const BLOCKS: u32 = 100_000;
+
+fn structure(files: &[ProgramFile]) -> io::Result<Structure> {
+    Program::parse(files).and_then(Structure::new).map_err(io::Error::other)
+}
+
+fn seconds(structure: &Structure, kernel: FunctionId, launch: impl Fn(&Plan<'_>) -> Launch) -> io::Result<f64> {
+    let start = Instant::now();
+    let plan = Plan::new(structure, kernel, Extent::Timing).map_err(io::Error::other)?;
+    let outcome = execute(&plan, &launch(&plan));
+    let seconds = start.elapsed().as_secs_f64();
+    if let Err(stop) = outcome {
+        let work = format!("Executing `{}`", structure.program.functions[kernel].plain_name());
+        row(&work, "1 s", false, &format!("given up after {seconds:.2} s: {stop}"));
+    }
+    Ok(seconds)
+}
+
+/// The time for each launch of a stored run, with its grid made [`BLOCKS`] wide.
+fn widened(run: &Path) -> io::Result<Vec<f64>> {
+    let (source, mut records) = (Source::file(run), Vec::new());
+    let stored = source.open_stored().map_err(io::Error::other)?.ok_or(io::ErrorKind::InvalidData)?;
+    let structure = structure(&stored.header.program)?;
+    let collect = |batch: &Batch| {
+        for placed in &batch.marks {
+            if let Mark::Host(HostCall::Launch(record)) = &placed.mark {
+                records.push(record.clone());
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    };
+    source.read(Reading::default(), collect).map_err(io::Error::other)?;
+    let time = |mut record: wcet::trace::LaunchRecord| {
+        record.grid[0] = BLOCKS;
+        let kernel = structure.program.functions.position(|own| own.name == record.kernel);
+        seconds(&structure, kernel.ok_or(io::ErrorKind::InvalidData)?, |plan| Launch::new(plan, &record))
+    };
+    records.into_iter().map(time).collect()
+}
+
+impl Bench {
+    pub fn launches(&self) -> io::Result<()> {
+        let mut times = Vec::new();
+        for entry in data("runs").read_dir()? {
+            let run = entry?.path().join("run1.wcet");
+            times.extend(if run.is_file() { widened(&run)? } else { Vec::new() });
+        }
+        times.sort_by(f64::total_cmp);
+        let (median, worst) = (1e3 * times[times.len() / 2], 1e3 * times[times.len() - 1]);
+        let result = format!("median {median:.1} ms, slowest {worst:.0} ms");
+        row("Executing each sample's launch with 100,000 thread blocks", "1 s", worst <= 1e3, &result);
+
+        let large = structure(&[ProgramFile::new("large.ptx", Kernel::nested(10_000, false, &mut self.rng(0)).ptx())])?;
+        let dimensions = Some(Dimensions { grid: [BLOCKS, 1, 1], block: [256, 1, 1] });
+        let time = seconds(&large, FunctionId::new(0), |_| Launch { dimensions, ..Launch::default() })?;
+        row("The same for a kernel of 10,000 blocks", "1 s", time <= 1.0, &format!("{time:.2} s"));
+        Ok(())
+    }
+}
