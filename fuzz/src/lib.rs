@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use wcet::analysis::Structure;
 use wcet::bound::{Evidence, Facts, Method, bound_kernels};
 use wcet::cfg::{Program, ProgramFile};
+use wcet::execute::Executor;
 use wcet::profile::{Profile, Profiler, SourceId};
 use wcet::report::{Report, write_text};
 use wcet::trace::{Batch, Reading, TraceError, read_text};
@@ -56,7 +57,8 @@ pub fn tuples(structure: &Structure, text: &[u8]) {
 }
 
 pub fn profile(structure: &Structure, read: impl FnOnce(Consumer<'_>) -> Result<(), TraceError>) -> Option<Profile> {
-    let mut profiler = Profiler::new(structure, SourceId::new(0), "input");
+    let executor = Executor::new(structure);
+    let mut profiler = Profiler::new(structure, SourceId::new(0), "input").checked_by(&executor);
     read(&mut |batch| profiler.consume(batch).map(ControlFlow::Continue)).ok()?;
     profiler.finish().ok()
 }

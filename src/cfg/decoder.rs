@@ -191,8 +191,7 @@ impl<'a> Decoder<'a> {
         if let Some(address) =
             texts.first().filter(|_| opcode.accesses_memory()).and_then(|text| text.strip_prefix('['))
         {
-            let used =
-                if (opcode, space) == (Opcode::Ld, Some(Space::Param)) { Use::Parameter } else { Use::Anything };
+            let used = if (opcode, space) == (Opcode::Ld, Some(Space::Param)) { Use::Parameter } else { Use::Anything };
             let (base, added) = base_and_offset(address.split(']').next().unwrap_or_default());
             operands.push(self.scalar(base, used, module)[0]);
             offset = Some(added);

@@ -71,7 +71,7 @@ pub struct Analyse {
     /// The program, as a basic-block dump or PTX [default: what the traces hold or name]
     #[arg(long, value_name = "FILE")]
     pub cfg: Vec<PathBuf>,
-    /// Flow facts in TOML: loop limits, and blocks that never run
+    /// Flow facts in TOML: loop limits, blocks that never run, and ranges of arguments
     #[arg(long, value_name = "FILE")]
     pub facts: Option<PathBuf>,
     /// How to bound a warp

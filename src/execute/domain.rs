@@ -49,11 +49,14 @@ pub enum Reason {
 
 pub type Constraints = FxHashMap<(Slopes, Reason), Room>;
 
+/// Two slopes, each with its weight, and the width in which they are added.
+type WeightedSum = ([(Slopes, i64); 2], u8);
+
 pub struct Domain {
     rows: Vec<Row>,
     places: FxHashMap<Row, Slopes>,
     /// The latest sum. Neighbouring lanes mostly ask for the same.
-    latest: Option<(([(Slopes, i64); 2], u8), Slopes)>,
+    latest: Option<(WeightedSum, Slopes)>,
     pub constraints: Constraints,
     open: usize,
 }

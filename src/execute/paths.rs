@@ -76,7 +76,7 @@ impl WarpPaths {
             .map(|&number| &self.paths[number as usize]);
         let allowed = path.into_iter().flatten().copied();
         for pair in recorded.merge_join_by(allowed, |recorded, allowed| recorded.0.cmp(&allowed.0)) {
-            let block = pair.clone().map_any(|(block, _)| block, |(block, _)| block).into_left();
+            let block = pair.map_any(|(block, _)| block, |(block, _)| block).into_left();
             let (recorded, allowed) = pair.map_any(|(_, count)| count, |(_, allowed)| allowed).or_default();
             if recorded < allowed.certain || !allowed.can_reach(recorded) {
                 return Err(Mismatch { block, recorded, allowed });

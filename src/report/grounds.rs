@@ -94,6 +94,21 @@ fn on_launches(
             field.index
         ));
     }
+    let functions = evidence.structure.program.reachable_from(kernel);
+    let unused = evidence.facts.loops.iter().filter(|&(id, fact)| {
+        let function = evidence.structure.program.blocks[evidence.structure.loops.all[*id].header].function;
+        let limit = bound.limits.iter().find(|(own, _)| own == id).map_or(0, |(_, limit)| limit.max);
+        // A remainder is always lower than the source loop's fact.
+        let is_part = fact.iterations.is_some()
+            && bound
+                .limits
+                .iter()
+                .any(|&(main, _)| evidence.structure.unrolled(main).is_some_and(|own| own.remainder == Some(*id)));
+        !lacks_arguments && !launches.is_empty() && functions.contains(&function) && limit < fact.max && !is_part
+    });
+    for name in unused.map(|(_, fact)| &fact.name).sorted().dedup() {
+        all.push(format!("These launches iterate less than a fact allows, and only they are covered ({name}). An [[argument]] fact covers others."));
+    }
     let stop = bound.scopes.values().filter(|scope| !scope.is_regular).find_map(|scope| scope.stop);
     all.extend(stop.map(|stop| {
         format!(

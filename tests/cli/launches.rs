@@ -223,3 +223,10 @@ fn an_unrolled_copy_and_its_remainder_share_the_sources_iterations() {
     // A PC names the compiler's loop, and counts its header.
     assert_eq!(limits("[[loop]]\nfunction = 'rows'\npc = 0xc8\nmax = 5\n"), [5, 3]);
 }
+
+#[test]
+fn a_loop_fact_above_what_the_arguments_allow_is_named() {
+    let report = with_facts(&[runs("clip")], "[[loop]]\nfunction = 'clip'\npc = 0x108\nmax = 500\n").exits(0).json();
+    assert_eq!(report["kernels"][0]["launch"], analysed("clip")["kernels"][0]["launch"]);
+    assert!(report["kernels"][0]["assumptions"][1].as_str().unwrap().contains("An [[argument]] fact covers others"));
+}

@@ -74,7 +74,7 @@ fn difference(name: &str) -> Option<String> {
     assert!(!simulated.is_empty() && simulated.keys().eq(own.keys()), "{name}");
     simulated.iter().zip(own.values()).find_map(|((warp, simulated), own)| {
         let (at, pair) =
-            simulated.iter().zip_longest(own).find_position(|pair| pair.clone().both().is_none_or(|(a, b)| a != b))?;
+            simulated.iter().zip_longest(own).find_position(|pair| pair.both().is_none_or(|(a, b)| a != b))?;
         Some(format!("{name}: issue {at} of warp {warp:?}: the simulator and the replay have {pair:x?}"))
     })
 }
