@@ -3,7 +3,8 @@
 //! Unrolling by a power of two `u` gives a main loop, each of whose iterations does `u` of the
 //! source's, and a remainder that does the other `n & (u - 1)`, before it or after it. The remainder
 //! is a loop or straight code. The main loop is skipped if `n - 1 < u - 1` without sign, or for
-//! `u = 2` if `n = 1`, and that test together with the mask is what is recognised here.
+//! `u = 2` if `n = 1`, and that test together with the mask is what is recognised here. A counter with a
+//! stride `s` has `n = d / s + 1` for some distance `d`, and the test is then `d < (u - 1) × s`.
 
 use super::ranges::{IntegerType, shown_by};
 use super::{Dataflow, LoopId, Structure};
@@ -25,6 +26,8 @@ pub struct Unrolled {
     pub factor: u64,
     /// The block that skips it if there are fewer.
     pub guard: BlockId,
+    /// The instruction that works out how many are left over.
+    pub mask: InstructionId,
     /// The loop that does the rest, unless that is straight code.
     pub remainder: Option<LoopId>,
 }
@@ -40,28 +43,38 @@ pub fn main_loops(structure: &Structure, function: FunctionId) -> FxHashMap<Loop
 fn unrolled(structure: &Structure, flow: &Dataflow<'_>, id: LoopId) -> Option<Unrolled> {
     let code = Code { structure, flow };
     let Entered { guard, at, tested, relation, constant } = code.entered(id)?;
-    // The factor, and how far the trip count lies above the value that is tested.
-    let (factor, above) = match (relation.less, relation.equal, relation.greater, constant) {
-        (false, true, true, _) if !IntegerType::of(&flow[at])?.signed => (constant + 1, 1),
-        (true, false, true, 0 | 1) => (2, 1 - constant),
-        _ => return None,
+    let is_unsigned = !IntegerType::of(&flow[at])?.signed;
+    // Whether the test skips the loop for fewer than `factor` iterations, if `count` is their number.
+    let fits = |factor: i128, count: Sum| match (relation.less, relation.equal, relation.greater, constant) {
+        (false, true, true, _) if is_unsigned && constant == factor - 1 => {
+            count == code.sum(tested, at, CHAIN).plus(&Sum::constant(1), 1)
+        }
+        (false, true, true, _) if is_unsigned && constant % (factor - 1) == 0 => {
+            matches!((count.0, &count.1[..]), (1, &[(quotient, 1)]) if code.is_quotient(quotient, tested, at))
+        }
+        (true, false, true, 0 | 1) => {
+            factor == 2 && count == code.sum(tested, at, CHAIN).plus(&Sum::constant(1 - constant), 1)
+        }
+        _ => false,
     };
-    let factor = u64::try_from(factor).ok().filter(|factor| factor.is_power_of_two() && *factor > 1)?;
-    let count = code.sum(tested, at, CHAIN).plus(&Sum::constant(above), 1);
     let dominators = std::iter::successors(Some(guard), |&block| structure.dominators.idom(block)).take(NEARBY);
     let mut instructions = dominators.flat_map(|block| structure.program.blocks[block].instructions.iter());
-    let mask = instructions.find(|&id| match (flow[id].opcode, flow[id].sources()) {
-        (Opcode::And, &[masked, Operand::Constant(mask)]) => mask == factor - 1 && code.sum(masked, id, CHAIN) == count,
-        _ => false,
+    let (mask, factor, rest) = instructions.find_map(|id| {
+        let (Opcode::And, &[masked, Operand::Constant(mask)]) = (flow[id].opcode, flow[id].sources()) else {
+            return None;
+        };
+        let factor = mask.checked_add(1).filter(|factor| factor.is_power_of_two() && *factor > 1)?;
+        let rest = flow[id].writes().next()?;
+        let is_tested = flow.readers[rest].iter().any(|&reader| flow[reader].opcode == Opcode::Setp);
+        (is_tested && fits(factor.into(), code.sum(masked, id, CHAIN))).then_some((id, factor, rest))
     })?;
-    let rest = flow[mask].writes().next()?;
     let tests = flow.readers[rest].iter().map(|&reader| structure.program.block_of(reader));
     let remainder =
         tests.filter_map(|block| structure.loops.innermost(block)).chain(code.loops_beside(id)).find(|&other| {
             other != id
                 && code.entered(other).is_some_and(|own| own.tested == Operand::Register(rest) && own.constant == 0)
         });
-    Some(Unrolled { factor, guard, remainder })
+    Some(Unrolled { factor, guard, mask, remainder })
 }
 
 /// A comparison with a constant that holds whenever a loop is entered.
@@ -114,6 +127,20 @@ impl Code<'_> {
             .last_write(register, Span { start, end: at })
             .or(only)
             .filter(|&writer| self.flow[writer].guard.is_none())
+    }
+
+    /// Whether a register is `dividend` after a division by a constant, in any of the compiler's forms.
+    fn is_quotient(&self, register: Register, dividend: Operand, at: InstructionId) -> bool {
+        let source = |&(operand, at): &(Operand, InstructionId)| {
+            let writer = self.writer(operand.register()?, at)?;
+            match (self.flow[writer].opcode, self.flow[writer].sources()) {
+                (Opcode::Shr | Opcode::Mul | Opcode::Div, &[source, Operand::Constant(_)])
+                | (Opcode::Cvt, &[source]) => Some((source, writer)),
+                _ => None,
+            }
+        };
+        let chain = std::iter::successors(Some((Operand::Register(register), at)), source);
+        chain.skip(1).take(CHAIN as usize).any(|(operand, _)| operand == dividend)
     }
 
     fn entered(&self, id: LoopId) -> Option<Entered> {

@@ -26,10 +26,8 @@ pub struct Code<'a> {
     pub structure: &'a Structure,
     /// The most that the warps of the launches can do, if that is known.
     pub tally: Option<&'a Tally>,
-    /// Whether runs made all those launches.
-    pub is_as_recorded: bool,
-    /// Whether loads that hit a cache in every run are priced as misses.
-    pub may_be_cold: bool,
+    /// Those launches.
+    pub scope: &'a Scope,
     /// Callees before their callers. The kernel is last.
     pub routines: Vec<Routine<'a>>,
     /// Whether a block lies on a path from entry to exit that the facts and the launches allow.
@@ -61,8 +59,7 @@ impl<'a> Code<'a> {
         let mut code = Self {
             structure,
             tally: scope.tally.as_ref().filter(|tally| !ends_in_callee(structure, kernel, tally)),
-            is_as_recorded: scope.is_as_recorded,
-            may_be_cold: scope.may_be_cold,
+            scope,
             given: Given::default(),
             routines,
             possible,

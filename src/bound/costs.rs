@@ -103,7 +103,7 @@ impl Costs<'_> {
         let line = |ipoint| {
             let price = &self.prices.ipoints[&ipoint];
             let mut schedule = self.schedule(ipoint, price, count);
-            let least = price.with_loads.filter(|_| self.code.may_be_cold).unwrap_or(0);
+            let least = price.untimed.unwrap_or(0);
             let more = if self.charged == Charged::ByData { price.outstanding } else { 0 };
             schedule.iter_mut().for_each(|(time, _)| *time = least.max(*time).saturating_add(more));
             // Results that are outstanding together stall the warp once.
@@ -145,7 +145,7 @@ impl Costs<'_> {
             (self.code.structure.ipg.ipoints[ipoint].block, self.prices.ipoints[&ipoint].contended);
         let by_data = self.code.data_dependent.contains(&block);
         let is_steady = match self.code.tally {
-            Some(_) => self.code.is_as_recorded,
+            Some(_) => self.code.scope.is_as_recorded,
             None => times.warps_in_a_launch.saturating_mul(self.shape.distinct_launches) == times.warps,
         };
         match by_data || !is_steady {

@@ -48,7 +48,7 @@ fn function_of(structure: &Structure, id: LoopId) -> FunctionId {
     structure.program.blocks[structure.loops.all[id].header].function
 }
 
-/// The loops with an exit that data does not decide, and that an argument with a fact may.
+/// The loops with an exit that an argument with a fact may have a say in.
 fn ended_by_facts(
     evidence: Evidence<'_>,
     flow: &Dataflow<'_>,
@@ -69,8 +69,11 @@ fn ended_by_facts(
         Influence::on_branches(structure, flow, |register| flow.writers[register].iter().any(gives_one)).branches;
     let by_data = &structure.dependence(flow.function).branches;
     let is_ended = |&id: &LoopId| {
-        let mut exits = structure.loops.all[id].exits.iter().filter(|exit| !by_data.contains(exit));
-        exits.any(|exit| decided.contains(exit) || function_of(structure, id) != flow.function)
+        let is_in_callee = function_of(structure, id) != flow.function;
+        structure.loops.all[id]
+            .exits
+            .iter()
+            .any(|exit| decided.contains(exit) || (is_in_callee && !by_data.contains(exit)))
     };
     loops.filter(is_ended).collect()
 }

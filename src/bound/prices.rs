@@ -29,8 +29,8 @@ pub struct Price {
     pub whole: u64,
     /// The longest latency of those results.
     pub outstanding: u64,
-    /// If it loads from global memory, one execution until all results have come.
-    pub with_loads: Option<u64>,
+    /// If it has an access that no run can time, one execution until all results have come.
+    pub untimed: Option<u64>,
     /// The time for which one execution by every resident warp occupies the units.
     pub contended: u64,
     /// For each of those results, the instructions that it can stall.
@@ -95,23 +95,27 @@ impl Pricer<'_> {
         let mut pending: FxHashMap<Register, Pending> = FxHashMap::default();
         let (mut price, mut now, mut drain) = (Price::default(), 0_u64, 0);
         // The time for which simple instructions occupy their units, and others theirs meanwhile.
-        let (mut simple, mut others, mut loads) = (0, 0, false);
+        let (mut simple, mut others, mut has_untimed) = (0, 0, false);
         let Latencies { seen_global, round_trip, .. } = *self.latencies;
         let instructions = self.code.structure.ipg.ipoints[ipoint].instructions;
         for id in instructions.iter() {
             let own = &self.flow[id];
             let unit = Unit::of(self.flow, id);
+            let is_untimed = unit.is_memory() && unit != Unit::Parameter && self.code.scope.is_untimed(id);
+            let is_access_seen = is_seen && !is_untimed;
             let access = self.code.tally.and_then(|tally| tally.accesses.get(&id)).filter(|access| !access.is_by_data);
             let transactions = access.map(|access| access.transactions);
-            let (times, occupancy) =
-                (self.latencies[unit], self.contention.occupancy(self.flow, id, self.latencies, transactions, is_seen));
+            let (times, occupancy) = (
+                self.latencies[unit],
+                self.contention.occupancy(self.flow, id, self.latencies, transactions, is_access_seen),
+            );
             *(if unit.is_quick() { &mut simple } else { &mut others }) += occupancy;
             let ready = own.touches().filter_map(|register| pending.remove(&register)).map(|result| result.ready).max();
             now = now.saturating_add(times.stall.max(occupancy)).max(ready.unwrap_or(0));
             let is_load = unit == Unit::Global && !own.destinations().is_empty();
-            loads |= is_load;
+            has_untimed |= is_untimed;
             // A load that has never run may miss a cache that all others hit.
-            let may_miss = is_load && (!is_seen || self.code.may_be_cold);
+            let may_miss = is_load && !is_access_seen;
             let seen = seen_global
                 .filter(|_| unit == Unit::Global)
                 .map(|seen| if may_miss { seen.max(times.latency) } else { seen });
@@ -133,7 +137,7 @@ impl Pricer<'_> {
             }));
             if unit == Unit::Global && own.destinations().is_empty() {
                 // A launch that ended on a store has timed any store that needs no more transactions.
-                let is_timed = is_seen && 2 * self.tail.0 >= round_trip && is_coalesced(self.flow, id);
+                let is_timed = is_access_seen && 2 * self.tail.0 >= round_trip && is_coalesced(self.flow, id);
                 drain = drain.max(if is_timed {
                     seen.unwrap_or(0).min(round_trip)
                 } else {
@@ -145,7 +149,7 @@ impl Pricer<'_> {
         price.contended = busy + busy / BUSY_FOR_EACH_IDLE;
         price.whole = now.saturating_add(PIPELINE_REFILL).max(price.contended);
         price.outstanding = pending.values().map(|result| result.latency).max().unwrap_or(0);
-        price.with_loads = loads.then(|| pending.values().map(|result| result.ready).fold(price.whole, u64::max));
+        price.untimed = has_untimed.then(|| pending.values().map(|result| result.ready).fold(price.whole, u64::max));
         for (register, Pending { producer, ready, latency }) in pending {
             // A block that has run is charged its own time, in which less may pass than in `now`.
             let since = self.tracker.elapsed(producer, instructions.last());

@@ -20,11 +20,11 @@ pub fn grounds(structure: &Structure, kernel: FunctionId, scope: &Scope, timings
     let launches = &timings.launches;
     let is_usable = scope.is_as_recorded && launches.timed == launches.count && !launches.first_only;
     // Every run makes the same calls before these launches, and data has a say in none.
-    let is_settled = launches.records.before == Before::Settled && launches.records.histories.len() == 1;
+    let is_settled = scope.before == Before::Settled && launches.records.histories.len() == 1;
     let is_constant = launches.spread.deviation() == 0.0;
     // Otherwise it takes many runs to show by how much that changes their time. Lines that data
-    // chooses are no sample: other data can leave the caches colder than any run did.
-    let is_sampled = launches.spread.runs >= TRUSTED_RUNS as u64 && launches.records.before < Before::Lines;
+    // or an argument with a range chooses are no sample: other input can leave the caches colder than any run did.
+    let is_sampled = launches.spread.runs >= TRUSTED_RUNS as u64 && scope.before < Before::Lines;
     match (is_usable, scope.is_regular) {
         (true, true) if is_settled && is_constant => Grounds::Exact,
         (true, true) if is_sampled => Grounds::Regular,

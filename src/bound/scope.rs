@@ -3,11 +3,12 @@
 use super::code::Code;
 use super::limits::least_trips;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
-use crate::cfg::FunctionId;
+use crate::cfg::{FunctionId, InstructionId};
 use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
 use crate::profile::{Before, Recorded, SourceId, Timings};
 use crate::trace::Shape;
 use itertools::Itertools;
+use std::collections::BTreeSet;
 
 /// What the bound of one launch shape covers.
 #[derive(Clone, Debug, Default)]
@@ -18,24 +19,26 @@ pub struct Scope {
     pub basis: Basis,
     /// The most that any of their warps can do, if that is known.
     pub tally: Option<Tally>,
-    /// Why it is not.
+    /// The same for the recorded ones, if only the runs gave their arguments ranges.
+    sampled: Option<Tally>,
+    /// Why there is no `tally`.
     pub stop: Option<Stop>,
     /// Whether a run made each of them.
     pub is_as_recorded: bool,
     /// Whether each was recorded, and no data can change what its warps do.
     pub is_regular: bool,
-    /// Whether they are regular, but the data of earlier launches decides which of their loads hit.
-    pub may_be_cold: bool,
+    /// What the calls before them leave open.
+    pub before: Before,
 }
 
 impl Scope {
-    /// That of the launches in `timings`.
+    /// That of the launches in `timings`, given the ranges of its arguments and the kernels that have any.
     pub(super) fn new(
         evidence: Evidence<'_>,
         kernel: FunctionId,
         shape: Shape,
         timings: &Timings,
-        ranges: &ArgumentRanges,
+        (ranges, widened_kernels): (&ArgumentRanges, &BTreeSet<FunctionId>),
     ) -> Self {
         let records = &timings.launches.records;
         let widened = |mut launch: Launch| {
@@ -52,8 +55,10 @@ impl Scope {
             _ => vec![widened(Launch { dimensions, ..Launch::default() })],
         };
         let is_as_recorded = records.missing == 0 && launches.iter().eq(records.launches.keys());
+        let recorded = || covering(records.launches.values().map(|own| own.executed.tally.clone()));
+        let has_fact = evidence.facts.arguments.iter().any(|fact| fact.kernel == kernel && fact.bytes.is_none());
         let tally = match is_as_recorded {
-            true => covering(records.launches.values().map(|own| own.executed.tally.clone())),
+            true => recorded(),
             false => Plan::new(evidence.structure, kernel, Extent::Timing)
                 .and_then(|plan| covering(launches.iter().map(|launch| Ok(execute(&plan, launch)?.tally)))),
         };
@@ -61,12 +66,29 @@ impl Scope {
         Self {
             launches,
             basis: ranges.values().map(|range| range.basis).max().unwrap_or_default(),
+            sampled: (!is_as_recorded && !has_fact).then(|| recorded().ok()).flatten(),
             stop: tally.as_ref().err().copied(),
             tally: tally.ok(),
             is_as_recorded,
             is_regular,
-            may_be_cold: is_regular && records.before == Before::Lines,
+            before: if records.earlier.is_disjoint(widened_kernels) { records.before } else { Before::Lines },
         }
+    }
+
+    /// Whether they are regular, but the input of earlier launches decides which of their loads hit.
+    pub fn may_be_cold(&self) -> bool {
+        self.is_regular && self.before == Before::Lines
+    }
+
+    /// Whether an access can be slower than any run showed, though no data of its own steers it. A
+    /// range from a fact can move it anywhere. Runs that varied an argument are a sample of that,
+    /// unless they missed its worst pattern.
+    pub fn is_untimed(&self, id: InstructionId) -> bool {
+        if self.launches.is_empty() || self.is_as_recorded {
+            return self.may_be_cold();
+        }
+        let transactions = |tally: &Tally| tally.accesses.get(&id).map(|access| access.transactions);
+        self.sampled.as_ref().zip(self.tally.as_ref()).is_none_or(|(seen, all)| transactions(seen) < transactions(all))
     }
 
     /// The values that a field can have, if they are known.

@@ -30,9 +30,13 @@ pub fn bound(
     let code = Code::new(evidence, kernel, &pooled, &unknown);
     check_facts_on(evidence, &code, kernel, &pooled)?;
     result.arguments = argument_ranges(evidence, kernel, &pooled);
+    let has_ranges = |&earlier: &FunctionId| {
+        evidence.profile.pooled(earlier).is_some_and(|own| !argument_ranges(evidence, earlier, &own).is_empty())
+    };
+    let widened = pooled.launches.records.earlier.iter().copied().filter(has_ranges).collect();
     let shapes = evidence.profile.shapes_of(kernel).collect_vec();
     let scope = |&(shape, timings): &(Shape, &Timings)| {
-        (shape, Scope::new(evidence, kernel, shape, timings, &result.arguments))
+        (shape, Scope::new(evidence, kernel, shape, timings, (&result.arguments, &widened)))
     };
     let scopes: BTreeMap<Shape, Scope> = shapes.par_iter().map(scope).collect();
     shapes.iter().try_for_each(|(shape, timings)| scopes[shape].check(evidence, &code, timings))?;

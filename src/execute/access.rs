@@ -8,7 +8,7 @@ use super::symbolic::in_register;
 use super::tally::Access;
 use super::transactions::transactions;
 use super::value::{Extension, Value};
-use crate::cfg::{Address, Opcode, Operand, Owner, Space, Type};
+use crate::cfg::{Address, Kind, Opcode, Operand, Owner, Space, Type};
 use crate::units::{Bytes, LANES};
 use smallvec::SmallVec;
 
@@ -78,10 +78,23 @@ impl Interpreter<'_> {
         }
     }
 
+    /// A loaded value that may have been extended with its sign or without.
+    fn either(&mut self, signed: Value, plain: Value) -> Value {
+        match (Value { extension: plain.extension, ..signed }) == plain {
+            true => signed,
+            false => Value { extension: Extension::Sign, ..self.domain.join(signed, plain) },
+        }
+    }
+
     fn load_elements(&mut self, state: &mut State, site: &Site<'_>, lane: usize, target: Target, element: Type) {
         for (index, &destination) in (0..).zip(site.operation.destinations()) {
             let loaded = self.load(state, lane, target, index * element.bytes(), element);
-            let value = in_register(&mut self.domain, loaded, element);
+            let mut value = in_register(&mut self.domain, loaded, element);
+            if element.kind == Kind::Signed && element.bits < 32 {
+                // GPGPU-Sim does not always extend the sign.
+                let plain = in_register(&mut self.domain, loaded, Type { kind: Kind::Unsigned, ..element });
+                value = self.either(value, plain);
+            }
             self.write(state, site, destination, lane, value);
         }
     }

@@ -85,6 +85,10 @@ fn integer_arithmetic(operation: &Operation, own: Type, sources: &[u64]) -> Opti
         let whole = a.wrapping_mul(b);
         if operation.has(Hi) { whole >> low_bits } else { whole }
     };
+    if operation.has(Hi) && own.bits == 64 {
+        // GPGPU-Sim gives the low half.
+        return None;
+    }
     let narrow = |number: i128| integer(Type { bits: 24, ..own }, number as u64);
     let result = match operation.opcode {
         Opcode::Add => a? + b?,
@@ -231,8 +235,8 @@ fn convert(operation: &Operation, to: Type, from: Type, bits: u64) -> Option<Num
         (Kind::Float, Kind::Float) => float_result(operation, to, to_integral(float(operation, from, bits)?), true),
         (Kind::Float, _) => {
             let number = integer(from, bits);
-            // GPGPU-Sim converts through 32 bits.
-            float_result(operation, to, number as f64, i32::try_from(number).is_ok())
+            // GPGPU-Sim converts through 32 bits, and gives other results for 64.
+            float_result(operation, to, number as f64, from.bits < 64 && i32::try_from(number).is_ok())
         }
         (_, Kind::Float) => {
             let number = float(operation, from, bits)?;

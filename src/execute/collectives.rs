@@ -39,7 +39,8 @@ impl Interpreter<'_> {
             [true, ..] => Value::known(ballot.into(), 32),
             [_, true, _] => Value::truth(Some(ballot != 0)),
             [_, _, true] => Value::truth(Some(ballot == mask)),
-            _ => Value::truth(Some(ballot == 0 || ballot == mask)),
+            // GPGPU-Sim calls a split vote uniform too.
+            _ => Value::truth((ballot == 0 || ballot == mask).then_some(true)),
         })
     }
 

@@ -5,6 +5,7 @@
 //! launch that is not regular.
 
 use super::{Extreme, SourceId};
+use crate::cfg::FunctionId;
 use crate::execute::{Executed, Executor, Field, Launch, WarpPaths};
 use crate::trace::{HostCall, LaunchRecord, Problem, Shape};
 use crate::units::{Bytes, Cycles, Stream};
@@ -89,6 +90,8 @@ pub struct Records {
     pub missing: u64,
     /// The most that can differ in the state in which one of them finds the GPU.
     pub before: Before,
+    /// The kernels that were launched before one of them.
+    pub earlier: BTreeSet<FunctionId>,
     /// For up to two runs that differ in it, a hash of all calls before these launches.
     pub histories: BTreeSet<u64>,
     /// The same for the run that is being read.
@@ -98,7 +101,7 @@ pub struct Records {
 impl Records {
     /// Those of one launch that took `time`.
     pub(super) fn of(launch: Option<&Prepared>, time: Cycles, source: SourceId) -> Self {
-        let Some(Prepared { executed, record, history, before, .. }) = launch.cloned() else {
+        let Some(Prepared { executed, record, history, before, earlier, .. }) = launch.cloned() else {
             return Self { missing: 1, ..Self::default() };
         };
         let extremes = (0..record.arguments.len())
@@ -112,7 +115,14 @@ impl Records {
             runs: 0,
             longest: time,
         };
-        Self { launches: [(executed.launch.clone(), recorded)].into(), extremes, before, history, ..Self::default() }
+        Self {
+            launches: [(executed.launch.clone(), recorded)].into(),
+            extremes,
+            before,
+            earlier,
+            history,
+            ..Self::default()
+        }
     }
 
     /// Counts everything so far as one run.
@@ -137,6 +147,7 @@ impl Records {
             self.extremes.entry(index).and_modify(|own| own.merge(more)).or_insert(*more);
         }
         self.missing += other.missing;
+        self.earlier.extend(&other.earlier);
         self.before = self.before.max(other.before);
         self.history = self.history.wrapping_add(other.history);
         self.histories = self.histories.union(&other.histories).copied().take(2).collect();
@@ -150,6 +161,7 @@ pub struct Prepared {
     record: Arc<LaunchRecord>,
     history: u64,
     before: Before,
+    earlier: BTreeSet<FunctionId>,
     pub paths: Option<Arc<WarpPaths>>,
 }
 
@@ -160,6 +172,7 @@ pub struct History {
     /// All that the current process has asked for so far.
     hasher: Xxh3,
     before: Before,
+    launched: BTreeSet<FunctionId>,
     /// Why the trace has no calls, if it says.
     pub unrecorded: Option<String>,
 }
@@ -194,7 +207,8 @@ impl History {
                         .ok_or_else(|| Problem::OtherKernel(record.kernel.clone(), kernel.into()))?;
                     let (executed, paths) = executor.executed(function, &record);
                     (kernel, &executed.launch, record.shared).hash(&mut self.hasher);
-                    let before = self.before;
+                    let (before, earlier) = (self.before, self.launched.clone());
+                    self.launched.insert(function);
                     self.before = before.max(match (executed.is_regular, executed.chooses_lines) {
                         (true, _) => Before::Settled,
                         (false, false) => Before::Timing,
@@ -205,6 +219,7 @@ impl History {
                         record: Arc::new(record),
                         history: self.hasher.digest(),
                         before,
+                        earlier,
                         paths,
                     }));
                 }

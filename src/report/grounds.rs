@@ -44,7 +44,7 @@ pub fn input(structure: &Structure, kernel: FunctionId, bound: &KernelBound) -> 
     let is_regular = bound.scopes.values().all(|scope| scope.is_regular);
     Some(match grounds {
         Grounds::Exact => "no input changes this kernel's time; one run is enough".into(),
-        _ if is_regular && bound.scopes.values().any(|scope| scope.may_be_cold) => "data changes no path or address in it, but an earlier kernel's data decides what the caches hold, so its loads are priced as misses".into(),
+        _ if is_regular && bound.scopes.values().any(|scope| scope.may_be_cold()) => "data changes no path or address in it, but an earlier kernel's input decides what the caches hold, so its loads are priced as misses".into(),
         _ if is_regular => {
             "data changes no path or address in it, but earlier or overlapping work can change its time".into()
         }
@@ -142,6 +142,13 @@ pub fn assumptions(
             has(Grounds::PartlyRegular),
             "Other inputs slow the blocks in which data has no say no more than the runs and the allowance show."
                 .into(),
+        ),
+        (
+            bound
+                .scopes
+                .values()
+                .any(|scope| scope.is_regular && scope.tally.as_ref().is_none_or(|tally| tally.depends_on_data)),
+            "It reads no word of shared or local memory that it has not written, which could hold data.".into(),
         ),
         (
             is_default && has(Grounds::Model),

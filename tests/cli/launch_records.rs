@@ -19,7 +19,7 @@ const RECORD: &str = "analyse --json --retries 0 -- ./app";
 fn project(script: &str) -> Project {
     let project = Project::new(script).with_log("axpy");
     compile(&project, "cudart.c", "-shared -o libcudart.so");
-    compile(&project, "app.c", "-o cuda -L. -lcudart -Wl,-rpath,$ORIGIN");
+    compile(&project, "app.c", "-o cuda -L. -lcudart -Wl,-rpath,$ORIGIN,--disable-new-dtags");
     project
 }
 
@@ -158,7 +158,7 @@ fn a_module_without_kernels_does_no_harm() {
 #[test]
 fn a_runtime_that_comes_with_a_plugin_is_found() {
     let project = project("");
-    compile(&project, "app.c", "-shared -o plugin.so -L. -lcudart -Wl,-rpath,$ORIGIN");
+    compile(&project, "app.c", "-shared -o plugin.so -L. -lcudart -Wl,-rpath,$ORIGIN,--disable-new-dtags");
     compile(&project, "loader.c", "-o loader -ldl");
     assert_eq!(record(&project, "$T/loader $T/plugin.so launch"), one_launch());
 }

@@ -137,7 +137,8 @@ fn an_argument_fact_rules_out_code_in_traces_without_arguments() {
     let [open, closed] =
         ["max = 1", "max = 0"].map(|limit| with_facts(&tuples, &argument("modeflag", 3, limit)).exits(0).json());
     let (open, closed) = (&open["kernels"][0], &closed["kernels"][0]);
-    assert!(bound(open) >= crafted("modeflag", "modeflag") && bound(closed) < seen(closed) * 11 / 10);
+    assert!(bound(open) >= crafted("modeflag", "modeflag") && bound(closed) < crafted("modeflag", "modeflag"));
+    assert_eq!([open, closed].map(|own| own["ruled_out"].as_array().unwrap().len()), [0, 1]);
     with_facts(&tuples, &argument("modeflag", 3, "min = 1\nmax = 9"))
         .refuses(&["argument 3 of modeflag is contradicted"]);
 }
@@ -169,7 +170,7 @@ fn an_argument_that_differs_between_runs_is_an_observed_limit() {
     let stated =
         with_facts(&[runs("gridstride")], &argument("gridstride", 0, "min = 2500\nmax = 5000")).exits(0).json();
     let (observed, stated) = (&observed["kernels"][0], &stated["kernels"][0]);
-    assert!(seen(stated) <= bound(stated) && bound(stated) < bound(observed));
+    assert_eq!([observed, stated].map(|own| own["loops"][0]["max"].as_u64().unwrap()), [8, 5]);
     assert_eq!((&observed["loops"][0]["basis"], &stated["loops"][0]["basis"]), (&"observed".into(), &"fact".into()));
 }
 

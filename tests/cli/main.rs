@@ -22,4 +22,5 @@ mod stand_in;
 mod stored;
 mod support;
 mod threads;
+mod traps;
 mod tutorial;

@@ -1,6 +1,7 @@
 //! The sample kernels on a real GPGPU-Sim. `docs/simulator.md` says how to opt in.
 
-use crate::support::{Scratch, command, data, entries, read, run};
+use crate::support::{Scratch, command, data, entries, run};
+use itertools::Itertools;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,7 +40,8 @@ fn the_sample_kernels_are_bounded_on_a_real_simulator() {
         let before = entries(&scratch.path("")).len();
         let wcet = |arguments: &[&str]| run(command().current_dir(scratch.path("")).args(arguments), b"");
         let ran = wcet(&["analyse", "--json", "--runs", &RUNS.to_string(), "--", "./cuda_app"]);
-        if ran.code == 1 && read(&data(&format!("apps/{name}/{name}.1.sm_70.ptx"))).contains(".func") {
+        let kept = wcet(&["analyse", "--json", data(&format!("runs/{name}/run1.wcet")).to_str().unwrap()]).json();
+        if ran.code == 1 && kept["functions"].as_array().unwrap().len() > kept["kernels"].as_array().unwrap().len() {
             ran.refuses(&["double free", "device function"]);
             continue;
         }
@@ -49,12 +51,15 @@ fn the_sample_kernels_are_bounded_on_a_real_simulator() {
         assert_eq!(report, wcet(&["analyse", "--json", "wcet-runs"]).json(), "{name}");
         assert_eq!(entries(&scratch.path("")).len(), before + 1, "{name}");
         let kernels = report["kernels"].as_array().unwrap().iter().filter(|kernel| kernel["launches"] != 0);
-        let recordings = (1..=RUNS).map(|seed| read(&data(&format!("apps/{name}/runs/run{seed}.gpgpusim.zst"))));
-        assert_eq!(
-            kernels.clone().map(|kernel| kernel["launches"].as_u64().unwrap()).sum::<u64>(),
-            recordings.map(|run| run.matches("NEW KERNEL").count() as u64).sum::<u64>(),
-            "{name}"
-        );
+        let launches = |report: &serde_json::Value| {
+            let covered = report["kernels"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .flat_map(|own| own["covered_launches"].as_array().unwrap());
+            covered.map(|own| (own["launch"].to_string(), own["launches"].as_u64())).sorted().collect_vec()
+        };
+        assert_eq!(launches(&wcet(&["analyse", "--json", "wcet-runs/run1.wcet"]).json()), launches(&kept), "{name}");
         for own in kernels {
             let (bound, observed) = (own["launch"]["bound"].as_u64(), own["launch"]["observed_max"].as_u64().unwrap());
             assert!(bound.map_or(ran.code == 3, |bound| bound >= observed), "{name}");

@@ -135,8 +135,7 @@ impl Facts {
                     for (id, extra) in matcher.loops()? {
                         // A PC names one of the compiler's loops, and a line names the source's.
                         let iterations = matches!(at, Place::Line(..)).then_some(max);
-                        let factor =
-                            structure.unrolled(id).filter(|_| iterations.is_some()).map_or(1, |own| own.factor);
+                        let factor = matcher.factor(id);
                         facts.limit(
                             id,
                             LoopFact { max: (max / factor).saturating_add(extra), iterations, name: name.clone() },

@@ -119,6 +119,14 @@ impl<'a> Matcher<'a> {
         }
     }
 
+    /// How many of the iterations that the fact counts one execution of a loop's header does. What
+    /// the compiler adds to unroll a loop has that loop's line, unlike a mask in the source before it.
+    pub fn factor(&self, id: LoopId) -> u64 {
+        let instructions = &self.structure.program.instructions;
+        let unrolled = self.structure.unrolled(id).filter(|_| matches!(self.place, Place::Line(..)));
+        unrolled.filter(|own| self.is_here(&instructions[own.mask], false)).map_or(1, |own| own.factor)
+    }
+
     /// Whether a loop can end at the test on its own line before an iteration's work is done. The
     /// header then runs once more than the source iterates.
     fn is_tested_first(&self, id: LoopId) -> bool {
