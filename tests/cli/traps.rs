@@ -54,3 +54,9 @@ fn results_in_which_the_simulator_departs_from_ptx_are_no_mismatch() {
 fn a_bound_that_trusts_shared_memory_says_so() {
     wcet!("analyse", trap("unwritten-0")).exits(0).says(&["no word of shared or local memory that it has not written"]);
 }
+
+#[test]
+fn a_range_from_the_runs_covers_a_pattern_that_none_of_them_had() {
+    let [first, second, third] = ["banks-29", "banks-31", "banks-33"].map(trap);
+    wcet!("analyse", first, second, third, "--validate", trap("banks-32")).exits(0).says(&["differs between runs"]);
+}
