@@ -121,6 +121,11 @@ impl LoopForest {
         self.innermost[block]
     }
 
+    /// The exits of a loop that lie in no loop inside it. Its test is among them.
+    pub fn own_exits(&self, id: LoopId) -> impl Iterator<Item = BlockId> {
+        self.all[id].exits.iter().copied().filter(move |&exit| self.innermost(exit) == Some(id))
+    }
+
     /// The loop whose header a block is.
     pub fn headed_by(&self, block: BlockId) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self.all[id].header == block)

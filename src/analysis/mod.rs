@@ -76,9 +76,14 @@ impl Structure {
         Ok(Self { program, predecessors, dominators, loops, divergence, ipg, dependence, unrolled })
     }
 
+    /// The function that holds a loop.
+    pub fn function_of_loop(&self, id: LoopId) -> FunctionId {
+        self.program.blocks[self.loops.all[id].header].function
+    }
+
     /// How a loop was unrolled, if it is the main loop that unrolling made.
     pub fn unrolled(&self, id: LoopId) -> Option<Unrolled> {
-        let function = self.program.blocks[self.loops.all[id].header].function;
+        let function = self.function_of_loop(id);
         self.unrolled[function].get_or_init(|| unrolling::main_loops(self, function)).get(&id).copied()
     }
 

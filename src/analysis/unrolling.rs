@@ -114,9 +114,7 @@ impl Code<'_> {
             .into_iter()
             .filter(|&index| index < self.structure.loops.all.len())
             .map(LoopId::new)
-            .filter(|&other| {
-                self.structure.program.blocks[self.structure.loops.all[other].header].function == self.flow.function
-            })
+            .filter(|&other| self.structure.function_of_loop(other) == self.flow.function)
     }
 
     /// The write that instruction `at` reads, if there is just one.

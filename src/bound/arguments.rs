@@ -7,7 +7,7 @@ use super::allowance::whole_allowance;
 use super::{Basis, Evidence};
 use crate::cfg::{FunctionId, Kind, Operand, Owner, Program};
 use crate::execute::{Field, Values};
-use crate::profile::{Recorded, Spread, Timings};
+use crate::profile::{Recorded, Records, Spread};
 use crate::units::Bytes;
 use itertools::Itertools;
 use std::collections::BTreeMap;
@@ -63,11 +63,10 @@ impl ArgumentRange {
 pub type ArgumentRanges = BTreeMap<Field, ArgumentRange>;
 
 /// The ranges of a kernel's arguments, given all its launches.
-pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, pooled: &Timings) -> ArgumentRanges {
-    let mut ranges = observed_ranges(evidence, kernel, pooled);
-    let records = &pooled.launches.records;
+pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> ArgumentRanges {
+    let mut ranges = observed_ranges(evidence, kernel, records);
     let recorded = numbers(records.launches.values());
-    let facts = evidence.facts.arguments.iter().filter(|fact| fact.kernel == kernel && fact.bytes.is_none());
+    let facts = evidence.facts.ranges_of(kernel);
     for (index, facts) in facts.into_group_map_by(|fact| fact.index) {
         let Some(Scalar { field, .. }) = Scalar::of(&evidence.structure.program, kernel, index) else { continue };
         let parts = recorded.keys().copied().filter(|own| own.index == index).collect_vec();
@@ -90,19 +89,15 @@ pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, pooled: &Timi
     ranges
 }
 
-fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, pooled: &Timings) -> ArgumentRanges {
+fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> ArgumentRanges {
     let Evidence { structure, profile, facts } = evidence;
     let runs = profile.runs.values().filter(|run| run.longest.contains_key(&kernel)).count() as u64;
-    let records = &pooled.launches.records;
     let (steady, differing): (Vec<_>, Vec<_>) =
         records.launches.values().partition(|own| own.runs == runs || records.missing > 0);
     let steady = numbers(steady.into_iter());
     // A loop's fact stands in for what the runs show, so their arguments must not lower it.
     let functions = structure.program.reachable_from(kernel);
-    let has_loop_fact = facts
-        .loops
-        .keys()
-        .any(|&id| functions.contains(&structure.program.blocks[structure.loops.all[id].header].function));
+    let has_loop_fact = facts.loops.keys().any(|&id| functions.contains(&structure.function_of_loop(id)));
     let floats = float_fields(&structure.program, kernel);
     let range = |(field, seen): (Field, Vec<i64>)| {
         let steady = steady.get(&field).map_or(&[][..], Vec::as_slice);

@@ -126,7 +126,7 @@ impl<'a> Code<'a> {
     }
 
     fn find_possible(&mut self, evidence: Evidence<'_>, function: FunctionId, pooled: &Timings) -> Vec<BlockId> {
-        let Structure { program, loops, predecessors, dominators, ipg, .. } = self.structure;
+        let Structure { program, loops, predecessors, dominators, .. } = self.structure;
         let excluded = |block: BlockId| {
             // A launch that traps fails, and has no time to bound.
             let traps = program.code(block).iter().any(|instruction| {
@@ -135,7 +135,7 @@ impl<'a> Code<'a> {
             let never_iterates =
                 loops.headed_by(block).and_then(|id| evidence.facts.loops.get(&id)).is_some_and(|fact| fact.max == 0);
             let is_ruled_out = self.tally.is_some_and(|tally| !tally.blocks.contains_key(&block));
-            let is_unseen = !pooled.ipoints.contains_key(&ipg.of_block[block].start);
+            let is_unseen = !pooled.has_reached(self.structure, block);
             is_ruled_out || ((traps || never_iterates || evidence.facts.never.contains_key(&block)) && is_unseen)
         };
         let blocks = program.functions[function].blocks;
@@ -198,9 +198,8 @@ impl<'a> Code<'a> {
 
     /// Whether a thread can come to a loop more than once from one place in the kernel.
     pub fn is_repeated(&self, id: LoopId) -> bool {
-        let Structure { program, loops, .. } = self.structure;
-        let own =
-            self.routines.iter().find(|routine| routine.flow.function == program.blocks[loops.all[id].header].function);
+        let loops = &self.structure.loops;
+        let own = self.routines.iter().find(|routine| routine.flow.function == self.structure.function_of_loop(id));
         let repeats = |&caller: &BlockId| loops.innermost(caller).is_some() || self.is_in_callee(caller);
         loops.all[id].parent.is_some() || own.is_some_and(|routine| routine.callers.iter().any(repeats))
     }

@@ -2,8 +2,8 @@
 
 use super::code::Code;
 use super::{Basis, Evidence, Scope};
-use crate::analysis::{Dataflow, Influence, LoopId, MEANINGFUL_TRIPS, Structure, prove_trips};
-use crate::cfg::{FunctionId, InstructionId, Opcode, Space};
+use crate::analysis::{Dataflow, Influence, LoopId, MEANINGFUL_TRIPS, prove_trips};
+use crate::cfg::{InstructionId, Opcode, Space};
 use crate::execute::Field;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,7 +31,7 @@ impl Given {
         flow.arguments = flow.instructions.iter().filter_map(loaded).collect();
         // An execution loses track of a wide range, and a loop's test of a long chain of values.
         let trips = |id: LoopId| {
-            let is_own = !flow.arguments.is_empty() && function_of(structure, id) == flow.function;
+            let is_own = !flow.arguments.is_empty() && structure.function_of_loop(id) == flow.function;
             let proven = is_own.then(|| prove_trips(structure, flow, id)).flatten().map(|proof| proof.max);
             let executed = scope.tally.as_ref().and_then(|tally| *tally.trips.get(&id)?);
             let lowest = executed.filter(|&trips| trips < MEANINGFUL_TRIPS).into_iter().chain(proven).min()?;
@@ -44,10 +44,6 @@ impl Given {
     }
 }
 
-fn function_of(structure: &Structure, id: LoopId) -> FunctionId {
-    structure.program.blocks[structure.loops.all[id].header].function
-}
-
 /// The loops with an exit that an argument with a fact may have a say in.
 fn ended_by_facts(
     evidence: Evidence<'_>,
@@ -55,8 +51,7 @@ fn ended_by_facts(
     loops: impl Iterator<Item = LoopId>,
 ) -> FxHashSet<LoopId> {
     let Evidence { structure, facts, .. } = evidence;
-    let stated = facts.arguments.iter().filter(|fact| fact.kernel == flow.function && fact.bytes.is_none());
-    let stated = stated.map(|fact| fact.index).collect_vec();
+    let stated = facts.ranges_of(flow.function).map(|fact| fact.index).collect_vec();
     if stated.is_empty() {
         return FxHashSet::default();
     }
@@ -69,7 +64,7 @@ fn ended_by_facts(
         Influence::on_branches(structure, flow, |register| flow.writers[register].iter().any(gives_one)).branches;
     let by_data = &structure.dependence(flow.function).branches;
     let is_ended = |&id: &LoopId| {
-        let is_in_callee = function_of(structure, id) != flow.function;
+        let is_in_callee = structure.function_of_loop(id) != flow.function;
         structure.loops.all[id]
             .exits
             .iter()

@@ -187,7 +187,7 @@ pub fn least_trips(code: &Code<'_>, id: LoopId, counts: &LoopCounts) -> u64 {
             shared_out
         }
     } else if regroupings().next().is_some() {
-        let function = code.structure.program.blocks[own.header].function;
+        let function = code.structure.function_of_loop(id);
         if code.structure.may_hide_switches(function) { shared_out } else { shared_out.max(counts.stretch.max) }
     } else {
         counts.trips.max

@@ -56,7 +56,7 @@ impl Scope {
         };
         let is_as_recorded = records.missing == 0 && launches.iter().eq(records.launches.keys());
         let recorded = || covering(records.launches.values().map(|own| own.executed.tally.clone()));
-        let has_fact = evidence.facts.arguments.iter().any(|fact| fact.kernel == kernel && fact.bytes.is_none());
+        let has_fact = evidence.facts.ranges_of(kernel).next().is_some();
         let tally = match is_as_recorded {
             true => recorded(),
             false => Plan::new(evidence.structure, kernel, Extent::Timing)
@@ -133,7 +133,7 @@ impl Scope {
         let Some((source, seen)): Option<(SourceId, _)> = blocks.chain(loops).next() else { return Ok(()) };
         let run = evidence.profile.name(source).into();
         let kernel = code.routines.last().map(|routine| routine.flow.function);
-        let facts = evidence.facts.arguments.iter().filter(|fact| Some(fact.kernel) == kernel && fact.bytes.is_none());
+        let facts = kernel.into_iter().flat_map(|kernel| evidence.facts.ranges_of(kernel));
         Err(match timings.launches.records.missing {
             0 => BoundError::Mismatch { run, seen },
             _ => FactError::Contradicted { fact: facts.map(|fact| &fact.name).join(" or "), run, seen }.into(),

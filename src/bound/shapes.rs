@@ -29,10 +29,9 @@ pub fn bound(
     let (pooled, unknown) = (std::mem::take(&mut result.pooled), Scope::default());
     let code = Code::new(evidence, kernel, &pooled, &unknown);
     check_facts_on(evidence, &code, kernel, &pooled)?;
-    result.arguments = argument_ranges(evidence, kernel, &pooled);
-    let has_ranges = |&earlier: &FunctionId| {
-        evidence.profile.pooled(earlier).is_some_and(|own| !argument_ranges(evidence, earlier, &own).is_empty())
-    };
+    result.arguments = argument_ranges(evidence, kernel, &pooled.launches.records);
+    let has_ranges =
+        |&earlier: &FunctionId| !argument_ranges(evidence, earlier, &evidence.profile.records_of(earlier)).is_empty();
     let widened = pooled.launches.records.earlier.iter().copied().filter(has_ranges).collect();
     let shapes = evidence.profile.shapes_of(kernel).collect_vec();
     let scope = |&(shape, timings): &(Shape, &Timings)| {

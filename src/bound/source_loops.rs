@@ -30,7 +30,7 @@ impl SourceLoops {
             let Some(unrolled) = structure.unrolled(id) else { return seen(id) };
             // The header runs once for each `factor` iterations. Straight code may have done any rest.
             let rest = unrolled.remainder.map_or(Some(unrolled.factor - 1), &seen).unwrap_or(0);
-            let is_reached = pooled.ipoints.contains_key(&structure.ipg.of_block[unrolled.guard].start);
+            let is_reached = pooled.has_reached(structure, unrolled.guard);
             // Where the main loop ran, its own allowance covers more iterations than the remainder can do.
             let whole =
                 |trips: u64| trips.saturating_mul(unrolled.factor).saturating_add(rest.min(unrolled.factor - 1));
@@ -62,7 +62,6 @@ impl SourceLoops {
 /// inlined that, and its depth.
 fn test_of(structure: &Structure, id: LoopId) -> Option<(&[SourceLine], usize)> {
     let (program, loops) = (&structure.program, &structure.loops);
-    let tests = loops.all[id].exits.iter().filter(|&&exit| loops.innermost(exit) == Some(id));
-    let first = tests.filter_map(|&exit| program.terminator(exit).source.as_deref()).min()?;
+    let first = loops.own_exits(id).filter_map(|exit| program.terminator(exit).source.as_deref()).min()?;
     Some((first, loops.outwards(Some(id)).count()))
 }

@@ -4,7 +4,6 @@
 //! and a variable otherwise.
 
 use super::declarations::{Declaration, Storage};
-use super::mnemonic::Mnemonic;
 use super::syntax::{Syntax, is_identifier};
 use super::{Axis, Guard, Modifier, Names, Opcode, Operand, Operation, Owner, Register, Space, Special, Variable};
 use rustc_hash::FxHashMap;
@@ -163,8 +162,8 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn decode(&mut self, syntax: &Syntax<'_>, module: &ModuleVariables<'_>) -> Operation {
-        let Mnemonic { opcode, result_type, source_type, space, comparison, modifiers } =
-            Mnemonic::parse(syntax.opcode, syntax.modifiers());
+        let bare = Operation::of_mnemonic(syntax.opcode, syntax.modifiers());
+        let Operation { opcode, space, modifiers, .. } = bare;
         let guard = syntax.guard.and_then(|(name, holds)| {
             Some(Guard { register: self.resolve(name, Use::Register, module)[0].register()?, holds })
         });
@@ -198,19 +197,7 @@ impl<'a> Decoder<'a> {
             texts.remove(0);
         }
         texts.iter().for_each(|text| self.list(text, Use::Anything, module, &mut operands));
-        let operands = operands.into();
-        Operation {
-            guard,
-            opcode,
-            result_type,
-            source_type,
-            space,
-            comparison,
-            modifiers,
-            operands,
-            destinations,
-            offset,
-        }
+        Operation { guard, operands: operands.into(), destinations, offset, ..bare }
     }
 }
 

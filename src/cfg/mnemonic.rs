@@ -1,5 +1,6 @@
 //! The words of a mnemonic such as `ld.global.u32`. No other module knows them as text.
 
+use super::Operation;
 use std::str::FromStr;
 use strum::EnumString;
 
@@ -350,36 +351,36 @@ impl Modifiers {
     }
 }
 
-/// A whole mnemonic.
-pub(super) struct Mnemonic {
-    pub opcode: Opcode,
-    pub result_type: Option<Type>,
-    pub source_type: Option<Type>,
-    pub space: Option<Space>,
-    pub comparison: Option<Comparison>,
-    pub modifiers: Modifiers,
-}
-
-impl Mnemonic {
-    pub fn parse<'a>(opcode: &str, words: impl Iterator<Item = &'a str>) -> Self {
+impl Operation {
+    /// What a whole mnemonic says. It has no guard and no operands yet.
+    pub(super) fn of_mnemonic<'a>(opcode: &str, words: impl Iterator<Item = &'a str>) -> Self {
         let opcode = if opcode.is_empty() { Opcode::Hidden } else { opcode.parse().unwrap_or(Opcode::Unknown) };
-        let modifiers = Modifiers::default();
-        let mut mnemonic =
-            Self { opcode, result_type: None, source_type: None, space: None, comparison: None, modifiers };
+        let mut operation = Self {
+            guard: None,
+            opcode,
+            result_type: None,
+            source_type: None,
+            space: None,
+            comparison: None,
+            modifiers: Modifiers::default(),
+            operands: Box::default(),
+            destinations: 0,
+            offset: None,
+        };
         // `lo` and `hi` are comparisons here, and halves of a product elsewhere.
         let compares = matches!(opcode, Opcode::Setp | Opcode::Set);
         for word in words.filter(|word| !word.is_empty()) {
             if let Some(own) = Type::parse(word) {
-                mnemonic.result_type.get_or_insert(own);
-                mnemonic.source_type = Some(own);
+                operation.result_type.get_or_insert(own);
+                operation.source_type = Some(own);
             } else if let Ok(space) = Space::from_str(word) {
-                mnemonic.space = Some(space);
+                operation.space = Some(space);
             } else if let Some(comparison) = Comparison::parse(word).filter(|_| compares) {
-                mnemonic.comparison = Some(comparison);
+                operation.comparison = Some(comparison);
             } else {
-                mnemonic.modifiers.0 |= 1 << word.parse().unwrap_or(Modifier::Other) as u32;
+                operation.modifiers.0 |= 1 << word.parse().unwrap_or(Modifier::Other) as u32;
             }
         }
-        mnemonic
+        operation
     }
 }

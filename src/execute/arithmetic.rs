@@ -65,7 +65,7 @@ pub fn evaluate(operation: &Operation, sources: &[u64]) -> Option<Number> {
     }
 }
 
-fn integer(own: Type, bits: u64) -> i128 {
+pub fn integer(own: Type, bits: u64) -> i128 {
     if own.kind == Kind::Signed { signed(bits, own.bits).into() } else { (bits & ones(own.bits)).into() }
 }
 

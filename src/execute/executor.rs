@@ -3,7 +3,7 @@
 use super::{Extent, Launch, Plan, Stop, Tally, WarpPaths, execute};
 use crate::analysis::{Structure, timing_operands};
 use crate::cfg::{FunctionId, Space};
-use crate::trace::{LaunchRecord, Shape};
+use crate::trace::LaunchRecord;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -54,7 +54,7 @@ impl<'s> Executor<'s> {
             .clone();
         let work = || {
             let execution = plan.as_ref().map_err(|stop| *stop).and_then(|plan| execute(plan, &launch));
-            let is_checked = Shape::Grid { grid: record.grid, block: record.block }.warps() <= RECORDED_WARPS;
+            let is_checked = record.shape().warps() <= RECORDED_WARPS;
             let paths = execution.as_ref().ok().zip(launch.dimensions).filter(|_| is_checked);
             let paths = paths.map(|(execution, dimensions)| Arc::new(execution.paths.by_warp(dimensions)));
             let tally = execution.map(|execution| execution.tally);

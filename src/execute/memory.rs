@@ -1,7 +1,8 @@
 //! The contents of a GPU's memory, for an execution in which all values are known.
 
 use super::addresses::window;
-use super::value::{ones, signed};
+use super::arithmetic::integer;
+use super::value::ones;
 use crate::cfg::{Kind, Modifier, Operation, Space, Type};
 use crate::units::DeviceAddress;
 use rustc_hash::FxHashMap;
@@ -57,9 +58,7 @@ impl BlockMemory<'_> {
 pub fn updated(operation: &Operation, element: Type, old: u64, operands: &[u64]) -> Option<u64> {
     use Modifier::{Add, And, Cas, Dec, Exch, Inc, Max, Min, Or, Xor};
     let operand = *operands.first()?;
-    let order = |number: &u64| {
-        if element.kind == Kind::Signed { signed(*number, element.bits).into() } else { i128::from(*number) }
-    };
+    let order = |&number: &u64| integer(element, number);
     let kind = [Add, And, Cas, Dec, Exch, Inc, Max, Min, Or, Xor].into_iter().find(|&kind| operation.has(kind))?;
     Some(match (kind, element.kind, element.bits) {
         (Exch, ..) => operand,

@@ -200,8 +200,7 @@ impl History {
                 }
                 HostCall::Launch(record) => {
                     let function = executor.structure.program.functions.position(|function| function.name == kernel);
-                    let is_this =
-                        record.kernel == kernel && shape == (Shape::Grid { grid: record.grid, block: record.block });
+                    let is_this = record.kernel == kernel && shape == record.shape();
                     let function = function
                         .filter(|_| is_this)
                         .ok_or_else(|| Problem::OtherKernel(record.kernel.clone(), kernel.into()))?;

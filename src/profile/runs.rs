@@ -3,7 +3,7 @@
 //! Its size depends on the program and on the number of runs and of different launches, never on the length of a
 //! trace. [`Profile::merged`] is associative, and ties go to the lowest source, SM and slot.
 
-use super::{SourceId, Timings};
+use super::{Records, SourceId, Timings};
 use crate::analysis::Structure;
 use crate::cfg::{BlockId, FunctionId, FunctionKind, InstructionId};
 use crate::machine::{Machine, Options};
@@ -97,6 +97,13 @@ impl Profile {
         let mut all = shapes.next()?.clone();
         shapes.for_each(|timings| all.merge(timings));
         Some(all)
+    }
+
+    /// Only the records of those launches.
+    pub fn records_of(&self, kernel: FunctionId) -> Records {
+        let mut all = Records::default();
+        self.shapes_of(kernel).for_each(|(_, timings)| all.merge(&timings.launches.records));
+        all
     }
 
     /// The functions that are kernels. A dump does not say which, so there it is those that were

@@ -1,7 +1,8 @@
 //! The measurements of some launches of one kernel.
 
 use super::{Extreme, Origin, Ranks, Records, Spread};
-use crate::analysis::{Edge, IpointId, LoopId};
+use crate::analysis::{Edge, IpointId, LoopId, Structure};
+use crate::cfg::BlockId;
 use crate::units::{Cycles, Slot, Sm};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -155,6 +156,11 @@ impl Timings {
     /// The number of warps.
     pub fn warp_count(&self) -> u64 {
         self.warps.values().sum()
+    }
+
+    /// Whether any warp ran a block.
+    pub fn has_reached(&self, structure: &Structure, block: BlockId) -> bool {
+        self.ipoints.contains_key(&structure.ipg.of_block[block].start)
     }
 
     /// The time of the longest warp.

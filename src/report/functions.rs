@@ -15,8 +15,8 @@ pub fn block_source(program: &Program, block: BlockId) -> Option<String> {
 /// The source line of a loop's test, which is also how a flow fact names the loop.
 pub fn loop_source(structure: &Structure, id: LoopId) -> Option<String> {
     let (program, own) = (&structure.program, &structure.loops.all[id]);
-    let tests = own.exits.iter().filter(|&&exit| structure.loops.innermost(exit) == Some(id));
-    let first = tests.filter_map(|&exit| program.terminator(exit).source.as_ref()?.first()).min();
+    let tests = structure.loops.own_exits(id);
+    let first = tests.filter_map(|exit| program.terminator(exit).source.as_ref()?.first()).min();
     first.map(ToString::to_string).or_else(|| block_source(program, own.header))
 }
 

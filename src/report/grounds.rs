@@ -29,9 +29,7 @@ pub fn dependence(structure: &Structure, kernel: FunctionId) -> DependenceReport
 pub fn input(structure: &Structure, kernel: FunctionId, bound: &KernelBound) -> Option<String> {
     let grounds = bound.grounds().filter(|_| !bound.scopes.is_empty() && bound.pooled.launches.records.missing == 0)?;
     let (program, Dependence { branches, guards, addresses, .. }) = (&structure.program, structure.dependence(kernel));
-    let can_run = |block: BlockId| {
-        bound.pooled.ipoints.contains_key(&structure.ipg.of_block[block].start) || !bound.rules_out(block)
-    };
+    let can_run = |block: BlockId| bound.pooled.has_reached(structure, block) || !bound.rules_out(block);
     let count =
         |all: &rustc_hash::FxHashSet<InstructionId>| all.iter().filter(|&&id| can_run(program.block_of(id))).count();
     let decided = [
@@ -96,7 +94,7 @@ fn on_launches(
     }
     let functions = evidence.structure.program.reachable_from(kernel);
     let unused = evidence.facts.loops.iter().filter(|&(id, fact)| {
-        let function = evidence.structure.program.blocks[evidence.structure.loops.all[*id].header].function;
+        let function = evidence.structure.function_of_loop(*id);
         let limit = bound.limits.iter().find(|(own, _)| own == id).map_or(0, |(_, limit)| limit.max);
         // A remainder is always lower than the source loop's fact.
         let is_part = fact.iterations.is_some()

@@ -42,7 +42,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
     let functions = functions(structure, id, pooled);
     let blocks = (functions.iter().flat_map(|&id| structure.program.functions[id].blocks.iter()))
         .filter(|&block| structure.dominators.is_reachable(block))
-        .map(|block| (block, is_covered(structure, pooled, block)))
+        .map(|block| (block, pooled.has_reached(structure, block)))
         .collect_vec();
     let facts = facts_on(evidence, method, id, &blocks);
     let unreached = blocks
@@ -176,21 +176,10 @@ impl<'a> Shares<'a> {
     }
 }
 
-fn is_covered(structure: &Structure, pooled: &Timings, block: BlockId) -> bool {
-    pooled.ipoints.contains_key(&structure.ipg.of_block[block].start)
-}
-
 /// A kernel and all that it can call, by name or as the traces showed.
 fn functions(structure: &Structure, kernel: FunctionId, pooled: &Timings) -> BTreeSet<FunctionId> {
-    let mut stack =
-        pooled.ipoints.keys().map(|&ipoint| structure.function_of(ipoint)).chain([kernel]).unique().collect_vec();
-    let mut functions = BTreeSet::new();
-    while let Some(function) = stack.pop() {
-        if functions.insert(function) {
-            stack.extend(structure.program.known_callees(function));
-        }
-    }
-    functions
+    let seen = pooled.ipoints.keys().map(|&ipoint| structure.function_of(ipoint)).chain([kernel]).unique();
+    seen.flat_map(|function| structure.program.reachable_from(function)).collect()
 }
 
 fn function_name(structure: &Structure, block: BlockId) -> String {
@@ -205,7 +194,7 @@ fn path(structure: &Structure, pooled: &Timings, shares: &Shares<'_>) -> Vec<Pat
         count,
         cycles,
         share: shares.of(cycles),
-        covered: is_covered(structure, pooled, block),
+        covered: pooled.has_reached(structure, block),
         crowded,
         splits: shares.worst.splits.binary_search(&block).is_ok(),
     };

@@ -5,7 +5,6 @@ use crate::bound::{ArgumentRanges, KernelBound, Scalar, float_fields};
 use crate::cfg::{FunctionId, Program};
 use crate::execute::{Field, Values};
 use crate::profile::Recorded;
-use crate::trace::Shape;
 use crate::units::Bytes;
 use itertools::Itertools;
 
@@ -37,7 +36,7 @@ impl Writer<'_> {
     /// `<<<4x4, 16x16>>>(16KiB, 64, 0.5)`.
     fn launch(&self, own: &Recorded) -> String {
         let record = &own.record;
-        let mut shape = Shape::Grid { grid: record.grid, block: record.block }.to_string();
+        let mut shape = record.shape().to_string();
         if record.shared > Bytes(0) {
             shape = shape.replace(">>>", &format!(", {}>>>", record.shared));
         }

@@ -1,5 +1,6 @@
 //! What an application asks of the CUDA runtime: allocations, copies, launches and waits.
 
+use super::Shape;
 use crate::units::{Bytes, DeviceAddress, Stream};
 
 /// One allocation of device memory.
@@ -46,6 +47,13 @@ pub struct LaunchRecord {
     pub stream: Stream,
     /// Its arguments, in order.
     pub arguments: Vec<Argument>,
+}
+
+impl LaunchRecord {
+    /// Its grid and block.
+    pub fn shape(&self) -> Shape {
+        Shape::Grid { grid: self.grid, block: self.block }
+    }
 }
 
 /// One end of a copy.

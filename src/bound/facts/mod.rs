@@ -6,7 +6,7 @@ mod places;
 pub use arguments::ArgumentFact;
 
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::BlockId;
+use crate::cfg::{BlockId, FunctionId};
 use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::Itertools;
@@ -152,6 +152,11 @@ impl Facts {
             facts.arguments.extend(entry.get_ref().facts(&place, structure)?);
         }
         Ok(facts)
+    }
+
+    /// The facts that give one of a kernel's numbers a range.
+    pub(super) fn ranges_of(&self, kernel: FunctionId) -> impl Iterator<Item = &ArgumentFact> {
+        self.arguments.iter().filter(move |fact| fact.kernel == kernel && fact.bytes.is_none())
     }
 
     /// Whether `text` states any fact, even in a form that is not yet complete.

@@ -93,12 +93,8 @@ impl<'a> Matcher<'a> {
             ]);
         }
         // A loop's own line is that of its test. The compiler may have made several loops of it.
-        let tested_here = |&(id, _): &(LoopId, u64)| {
-            loops.all[id]
-                .exits
-                .iter()
-                .any(|&exit| loops.innermost(exit) == Some(id) && self.is_here(program.terminator(exit), false))
-        };
+        let tested_here =
+            |&(id, _): &(LoopId, u64)| loops.own_exits(id).any(|exit| self.is_here(program.terminator(exit), false));
         let mut found = self.blocks().filter_map(headed).filter(tested_here).collect_vec();
         if found.is_empty() {
             found = self.blocks().filter(|&block| self.holds(block)).filter_map(headed).collect();

@@ -54,7 +54,7 @@ impl Pairing {
             _ => return Err(Mismatch::Order),
         };
         if let HostCall::Launch(launch) = call {
-            self.expected.push_back((launch.kernel.clone(), Shape::Grid { grid: launch.grid, block: launch.block }));
+            self.expected.push_back((launch.kernel.clone(), launch.shape()));
         }
         Ok(())
     }
