@@ -71,6 +71,15 @@ impl Cycles {
     }
 }
 
+impl Bytes {
+    /// The greatest share of so many consecutive bytes that one of some `takers` gets, if each gets a
+    /// `piece` in turn.
+    pub fn greatest_share(self, takers: u64, piece: Self) -> f64 {
+        let pieces = self.0 / takers.saturating_mul(piece.0).max(1) + 1;
+        (pieces as f64 * piece.0 as f64 / self.0.max(1) as f64).min(1.0)
+    }
+}
+
 /// Declares a `u32` index into an [`index_vec::IndexVec`].
 macro_rules! id {
     ($(#[$meta:meta])* $name:ident) => {

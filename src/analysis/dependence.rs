@@ -11,7 +11,7 @@ use super::influence::{Influence, controlled_blocks};
 use super::pointers::{Pointee, pointees};
 use super::{Dataflow, Structure};
 use crate::cfg::{
-    BlockId, Callee, FunctionId, InstructionId, Opcode, Operand, Operation, Owner, Register, Space, VariableId,
+    BlockId, Callee, FunctionId, InstructionId, Opcode, Operand, Operation, Owner, Program, Register, Space, VariableId,
 };
 use index_vec::IndexVec;
 use itertools::Itertools;
@@ -65,6 +65,18 @@ impl Dependence {
     /// Whether no contents of the buffers can change what a warp issues, or where it goes in memory.
     pub fn is_regular(&self) -> bool {
         self.branches.is_empty() && self.guards.is_empty() && self.addresses.is_empty()
+    }
+
+    /// Whether they have a say in an access outside shared memory: in its address, or in whether it is made.
+    pub fn chooses_lines(&self, program: &Program, can_run: impl Fn(BlockId) -> bool) -> bool {
+        let controlled = self.blocks.iter().flat_map(|&block| program.blocks[block].instructions.iter());
+        let accesses = controlled.filter(|&id| !timing_operands(&program.instructions[id].operation).is_empty());
+        let mut by_data = accesses.chain(self.guards.iter().copied()).chain(self.addresses.iter().copied());
+        by_data.any(|id| {
+            let operation = &program.instructions[id].operation;
+            let is_control = operation.opcode.jumps() || operation.is_barrier();
+            can_run(program.block_of(id)) && !is_control && operation.space != Some(Space::Shared)
+        })
     }
 }
 

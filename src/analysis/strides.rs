@@ -86,8 +86,6 @@ impl Walk<'_> {
             (Opcode::Mad, &[Of(0), Of(0), Unchanged]) => Unchanged,
             (Opcode::Mad, &[Of(a), Of(0), Of(c)]) => Of(times(a)?.checked_add(c)?),
             (Opcode::Shl, &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal(1)?.try_into().ok()?)?)?),
-            // Masking or shifting down brings neighbouring lanes no further apart, a wrap aside.
-            (Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Shr | Opcode::Min | Opcode::Max, &[only, Of(0)]) => only,
             _ => return None,
         })
     }

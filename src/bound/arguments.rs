@@ -51,11 +51,13 @@ pub struct ArgumentRange {
     pub values: Values,
     /// A fact, or the runs. A range that holds every value needs neither, and counts as proven.
     pub basis: Basis,
+    /// Whether the runs are a sample of it. A fact may go beyond them.
+    pub is_like_the_runs: bool,
 }
 
 impl ArgumentRange {
     fn any(field: Field) -> Self {
-        Self { values: field.extremes(), basis: Basis::Proven }
+        Self { values: field.extremes(), basis: Basis::Proven, is_like_the_runs: true }
     }
 }
 
@@ -64,8 +66,13 @@ pub type ArgumentRanges = BTreeMap<Field, ArgumentRange>;
 
 /// The ranges of a kernel's arguments, given all its launches.
 pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> ArgumentRanges {
-    let mut ranges = observed_ranges(evidence, kernel, records);
+    let observed = observed_ranges(evidence, kernel, records);
     let recorded = numbers(records.launches.values());
+    let sampled: BTreeMap<Field, Values> = recorded
+        .iter()
+        .map(|(&field, seen)| (field, observed.get(&field).copied().unwrap_or(with_allowance(field, &[], seen))))
+        .collect();
+    let mut ranges = covered(evidence, kernel, observed);
     let facts = evidence.facts.ranges_of(kernel);
     for (index, facts) in facts.into_group_map_by(|fact| fact.index) {
         let Some(Scalar { field, .. }) = Scalar::of(&evidence.structure.program, kernel, index) else { continue };
@@ -80,34 +87,47 @@ pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Rec
         // A count or a size starts at 0, unless a run shows otherwise.
         let min = min.unwrap_or(least_seen.min(max.unwrap_or(0)).min(0));
         let (max, all) = (max.unwrap_or(field.extremes().max), field.extremes());
+        let values = Values { min: min.max(all.min), max };
+        let is_like_the_runs = sampled.get(&field).is_some_and(|own| own.min <= values.min && values.max <= own.max);
         ranges.extend(parts.into_iter().map(|part| (part, ArgumentRange::any(part))));
         // Past the greatest signed value, a number without sign reads as negative.
-        let stated = ArgumentRange { values: Values { min: min.max(all.min), max }, basis: Basis::Fact };
-        ranges
-            .insert(field, if max <= all.max && stated.values.min <= max { stated } else { ArgumentRange::any(field) });
+        let range = match max <= all.max && values.min <= max {
+            true => ArgumentRange { values, basis: Basis::Fact, is_like_the_runs },
+            false => ArgumentRange { is_like_the_runs: false, ..ArgumentRange::any(field) },
+        };
+        ranges.insert(field, range);
     }
     ranges
 }
 
-fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> ArgumentRanges {
-    let Evidence { structure, profile, facts } = evidence;
-    let runs = profile.runs.values().filter(|run| run.longest.contains_key(&kernel)).count() as u64;
+/// The values of each field that differs between runs, with the allowance.
+fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> BTreeMap<Field, Values> {
+    let runs = evidence.profile.runs.values().filter(|run| run.longest.contains_key(&kernel)).count() as u64;
     let (steady, differing): (Vec<_>, Vec<_>) =
         records.launches.values().partition(|own| own.runs == runs || records.missing > 0);
     let steady = numbers(steady.into_iter());
+    let range = |(field, seen): (Field, Vec<i64>)| {
+        let steady = steady.get(&field).map_or(&[][..], Vec::as_slice);
+        (!seen.iter().chain(steady).all_equal()).then(|| (field, with_allowance(field, &seen, steady)))
+    };
+    numbers(differing.into_iter()).into_iter().filter_map(range).collect()
+}
+
+/// What is covered of the fields that differ between runs, where no fact speaks of them.
+fn covered(evidence: Evidence<'_>, kernel: FunctionId, observed: BTreeMap<Field, Values>) -> ArgumentRanges {
+    let Evidence { structure, facts, .. } = evidence;
     // A loop's fact stands in for what the runs show, so their arguments must not lower it.
     let functions = structure.program.reachable_from(kernel);
     let has_loop_fact = facts.loops.keys().any(|&id| functions.contains(&structure.function_of_loop(id)));
     let floats = float_fields(&structure.program, kernel);
-    let range = |(field, seen): (Field, Vec<i64>)| {
-        let steady = steady.get(&field).map_or(&[][..], Vec::as_slice);
-        let range = match has_loop_fact || floats.contains(&field) {
-            true => ArgumentRange::any(field),
-            false => ArgumentRange { values: with_allowance(field, &seen, steady), basis: Basis::Observed },
-        };
-        (!seen.iter().chain(steady).all_equal()).then_some((field, range))
+    // A range that no fact could state would keep every check from passing.
+    let is_integer =
+        |field: Field| !floats.contains(&field) && Scalar::of(&structure.program, kernel, field.index).is_some();
+    let range = |(field, values)| match has_loop_fact || !is_integer(field) {
+        true => (field, ArgumentRange::any(field)),
+        false => (field, ArgumentRange { values, basis: Basis::Observed, is_like_the_runs: true }),
     };
-    numbers(differing.into_iter()).into_iter().filter_map(range).collect()
+    observed.into_iter().map(range).collect()
 }
 
 /// The fields that a kernel declares or reads as floating-point numbers.

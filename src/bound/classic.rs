@@ -20,7 +20,7 @@ pub fn bound(evidence: Evidence<'_>, kernel: FunctionId, result: &mut KernelBoun
     };
     result.warp = Some(model);
     for (shape, timings) in evidence.profile.shapes_of(kernel) {
-        match Outside::observed(&timings.launches).around(Bound { shape, ..warp.clone() }) {
+        match Outside::observed(&timings.launches).around(Bound { shape, ..warp.clone() }, warp.warp.wide(), 0) {
             Ok(bound) => drop(result.add(bound)),
             Err(Overflow) => return result.withdraw(Obstacle::Overflow),
         }

@@ -6,8 +6,8 @@ use crate::analysis::{
     Dataflow, Dependence, EdgeKind, IpointId, LoopId, Proof, Regrouping, Structure, divergent_branches, prove_trips,
     regrouping,
 };
-use crate::cfg::{BlockId, Callee, FunctionId, Opcode};
-use crate::execute::Tally;
+use crate::cfg::{BlockId, Callee, FunctionId, InstructionId, Opcode};
+use crate::execute::{Access, Tally};
 use crate::profile::Timings;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -28,6 +28,8 @@ pub struct Code<'a> {
     pub tally: Option<&'a Tally>,
     /// Those launches.
     pub scope: &'a Scope,
+    /// Where data has a say, whatever the arguments are.
+    pub dependence: &'a Dependence,
     /// Callees before their callers. The kernel is last.
     pub routines: Vec<Routine<'a>>,
     /// Whether a block lies on a path from entry to exit that the facts and the launches allow.
@@ -60,6 +62,7 @@ impl<'a> Code<'a> {
             structure,
             tally: scope.tally.as_ref().filter(|tally| !ends_in_callee(structure, kernel, tally)),
             scope,
+            dependence: structure.dependence(kernel),
             given: Given::default(),
             routines,
             possible,
@@ -168,7 +171,7 @@ impl<'a> Code<'a> {
             self.divergent
                 .extend(divergent_branches(self.structure, flow).into_iter().filter(|&block| self.possible[block]));
             if flow.is_kernel {
-                let Dependence { branches, blocks: controlled, .. } = self.structure.dependence(flow.function);
+                let Dependence { branches, blocks: controlled, .. } = self.dependence;
                 let in_callees = self.routines.iter().filter(|own| !own.flow.is_kernel).flat_map(|own| &own.blocks);
                 let is_open = |block: &BlockId| {
                     self.tally.is_none_or(|tally| tally.blocks.get(block).is_some_and(|own| own.is_open))
@@ -204,12 +207,32 @@ impl<'a> Code<'a> {
         loops.all[id].parent.is_some() || own.is_some_and(|routine| routine.callers.iter().any(repeats))
     }
 
-    /// Whether data decides how often a block runs, or which lanes make its accesses and where.
-    pub fn is_by_data(&self, block: BlockId) -> bool {
-        let Some(tally) = self.tally else { return true };
-        let mut accesses =
-            self.structure.program.blocks[block].instructions.iter().filter_map(|id| tally.accesses.get(&id));
-        tally.blocks.get(&block).is_some_and(|own| own.is_open) || accesses.any(|access| access.is_by_data)
+    /// The kernel, unless no path leads through it.
+    pub fn kernel(&self) -> Option<FunctionId> {
+        self.routines.last().map(|routine| routine.flow.function)
+    }
+
+    /// Whether data decides an instruction's addresses. The analysis of dependence does not know the
+    /// arguments, and an execution does not follow shared memory, so either can show that it does not.
+    pub fn is_scattered(&self, id: InstructionId) -> bool {
+        self.dependence.addresses.contains(&id) && self.executed(id).is_none_or(|access| access.is_scattered)
+    }
+
+    /// Whether data decides an instruction's addresses, or which lanes and warps run it.
+    pub fn steers(&self, id: InstructionId) -> bool {
+        let is_guarded = self.dependence.guards.contains(&id) && self.executed(id).is_none_or(|own| own.is_by_data);
+        self.is_scattered(id) || is_guarded || self.data_dependent.contains(&self.structure.program.block_of(id))
+    }
+
+    fn executed(&self, id: InstructionId) -> Option<&Access> {
+        self.tally?.accesses.get(&id)
+    }
+
+    /// Whether data can end a loop, or decide which threads enter it.
+    pub fn is_ended_by_data(&self, id: LoopId) -> bool {
+        let own = &self.structure.loops.all[id];
+        own.exits.iter().any(|exit| self.dependence.branches.contains(exit))
+            || self.data_dependent.contains(&own.header)
     }
 
     /// Whether barriers may come between a warp's executions of a block.

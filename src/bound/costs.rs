@@ -1,21 +1,19 @@
-//! What each block costs, as a function of how often a warp runs it.
+//! What each block costs on the slowest warp's path, as a function of how often that runs it.
 //!
-//! The first executions cost what the traces' ranks say, slowest first; executions beyond any that
-//! were seen cost more than the last of those. The ILP gets the lowest straight line that lies
-//! above this function and meets it at the block's greatest count: a price for each execution,
-//! and a sum that is paid once.
+//! There is one rule. The machine gives each instruction an upper cost, and a measurement replaces that
+//! only where data cannot change it, or a flow fact says so. The ILP gets a straight line for each block:
+//! a price for each execution, and a sum that is paid once.
 
-use super::code::Code;
-use super::counts::Counts;
-use super::prices::{PIPELINE_REFILL, Price, Prices};
-use super::stalls::unpaid;
+use super::accesses::{Access, Standing};
+use super::caches::Caches;
+use super::occupancy::Period;
+use super::schedule::Scheduler;
+use super::workload::Workload;
 use crate::analysis::IpointId;
-use crate::cfg::BlockId;
-use crate::profile::{IpointTimes, Ranks, Timings};
-use smallvec::{SmallVec, smallvec};
-
-/// A block is rare if a smaller share than this of the warps, or of its loop's iterations, ran it.
-const RARE: f64 = 0.5;
+use crate::cfg::{BlockId, Register};
+use crate::profile::{Before, IpointTimes};
+use itertools::Itertools;
+use smallvec::SmallVec;
 
 /// A cost of `each × count + once`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +26,8 @@ pub struct Line {
 type Schedule = SmallVec<[(u64, u64); 8]>;
 
 impl Line {
-    /// The line for up to `count` executions. The schedule's last price goes on for ever.
+    /// The lowest line that lies above a schedule and meets it at `count` executions. The schedule's last
+    /// price goes on for ever.
     fn above(schedule: &[(u64, u64)], count: u64) -> Self {
         let mut left = count;
         let clip = |(index, &(price, length)): (usize, &(u64, u64))| {
@@ -47,7 +46,7 @@ impl Line {
         Self { each, once: cost - each * length }
     }
 
-    fn plus(self, other: Self) -> Self {
+    pub fn plus(self, other: Self) -> Self {
         Self { each: self.each.saturating_add(other.each), once: self.once.saturating_add(other.once) }
     }
 
@@ -66,124 +65,137 @@ pub enum Waits {
     ByPhase,
 }
 
-/// Which blocks cost anything.
+/// What a bound takes from the runs. Each choice is safe where it applies, and the lowest result is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Charged {
-    All,
-    /// Those in which data has a say, as an addition to a recorded launch. That launch may have
-    /// met none of their costs, so each execution also pays for all that it can stall.
-    ByData,
+pub enum Measured {
+    /// The time of the whole launch. What data has a say in is added to it.
+    Launch,
+    /// The times of the blocks that ran. What data can add to those is added.
+    Blocks(Waits),
+    /// Nothing but the launch's head and occupancy.
+    Nothing,
 }
 
-/// Prices blocks for one launch shape.
+/// Prices the blocks of the launches of one shape.
 pub struct Costs<'a> {
-    pub code: &'a Code<'a>,
-    pub shape: &'a Timings,
-    pub pooled: &'a Timings,
-    pub prices: &'a Prices,
-    pub waits: Waits,
-    pub charged: Charged,
+    pub workload: Workload<'a>,
+    scheduler: Scheduler<'a>,
+    measured: Measured,
+    /// How many lines other input can take from the loads that the runs time.
+    pub evicted: f64,
 }
 
-impl Costs<'_> {
-    /// What this shape showed of an ipoint or, if nothing, what all shapes did.
-    pub fn times(&self, ipoint: IpointId) -> Option<&IpointTimes> {
-        self.shape.ipoints.get(&ipoint).or(self.pooled.ipoints.get(&ipoint))
+impl<'a> Costs<'a> {
+    pub fn new(workload: Workload<'a>, caches: &'a Caches, measured: Measured) -> Self {
+        let scheduler = Scheduler { setting: workload.setting, caches };
+        Self { workload, scheduler, measured, evicted: evicted(workload, caches) }
     }
 
-    fn executions(&self, block: BlockId) -> u64 {
-        self.times(self.code.structure.ipg.of_block[block].start).map_or(0, |times| times.executions)
+    /// What the runs showed of an ipoint, if that is used.
+    pub fn times(&self, ipoint: IpointId) -> Option<&'a IpointTimes> {
+        let times = self.workload.setting.timings.ipoints.get(&ipoint);
+        times.filter(|times| matches!(self.measured, Measured::Blocks(_)) && !times.ranks.is_empty())
     }
 
-    pub fn line(&self, block: BlockId, counts: &Counts) -> Line {
-        if self.charged == Charged::ByData && !self.code.is_by_data(block) {
-            return Line::default();
+    pub fn line(&self, block: BlockId) -> Line {
+        let ipoints = self.workload.setting.code.structure.ipg.of_block[block].iter();
+        let count = self.workload.counts.blocks[block];
+        let line = |ipoint| match (self.measured, self.times(ipoint)) {
+            (Measured::Blocks(waits), Some(times)) => {
+                self.as_measured(block, times, waits).plus(self.unseen_stalls(block, ipoint, times))
+            }
+            _ if self.is_modelled(block, ipoint) => Line { each: self.scheduler.with_hits(ipoint).into(), once: 0 },
+            _ => Line::default(),
+        };
+        ipoints.map(|ipoint| line(ipoint).plus(self.misses(ipoint, count))).fold(Line::default(), Line::plus)
+    }
+
+    /// Whether no measured time stands for an ipoint.
+    fn is_modelled(&self, block: BlockId, ipoint: IpointId) -> bool {
+        match self.measured {
+            // The recorded warp may have spent nothing there, and another may have to.
+            Measured::Launch => self.workload.setting.code.data_dependent.contains(&block),
+            _ => self.times(ipoint).is_none(),
         }
-        let count = counts.blocks[block];
-        let line = |ipoint| {
-            let price = &self.prices.ipoints[&ipoint];
-            let mut schedule = self.schedule(ipoint, price, count);
-            let least = price.untimed.unwrap_or(0);
-            let more = if self.charged == Charged::ByData { price.outstanding } else { 0 };
-            schedule.iter_mut().for_each(|(time, _)| *time = least.max(*time).saturating_add(more));
-            // Results that are outstanding together stall the warp once.
-            let stalls = price
-                .waiters
-                .iter()
-                .map(|waiters| unpaid(block, waiters, |block| counts.blocks[block], |block| self.executions(block)));
-            // A block that has only ended warps has not been seen to hand on to another.
-            let own = &self.code.structure.program.blocks[block];
-            let refill = if own.exits && !own.successors.is_empty() { PIPELINE_REFILL } else { 0 };
-            Line::above(&schedule, count).plus(Line { each: refill.into(), once: stalls.max().unwrap_or(0) })
-        };
-        self.code.structure.ipg.of_block[block].iter().map(line).fold(Line::default(), Line::plus)
     }
 
-    fn schedule(&self, ipoint: IpointId, price: &Price, count: u64) -> Schedule {
-        let Some(times) = self.times(ipoint).filter(|times| !times.ranks.is_empty()) else {
-            return smallvec![(price.whole, 1)];
-        };
-        let block = self.code.structure.ipg.ipoints[ipoint].block;
-        let in_phases = count > 1 && self.code.is_in_phases(block);
-        let waits_count = in_phases && self.waits == Waits::AsSeen;
-        let ranks =
-            if waits_count || times.ranks_without_waits.is_empty() { &times.ranks } else { &times.ranks_without_waits };
-        let share = self.share(block);
-        let raised = |time: u64| self.with_all_warps(ipoint, times, share, time);
-        let mut schedule: Schedule = ranks.steps().map(|(time, length)| (raised(time.0), length)).collect();
-        match in_phases && self.waits == Waits::ByPhase {
+    /// What misses add to an ipoint. A measured time holds at least the hits.
+    pub fn misses(&self, ipoint: IpointId, count: u64) -> Line {
+        let setting = self.workload.setting;
+        let of = |may_miss: fn(&Access) -> bool| self.scheduler.misses(ipoint, count, may_miss);
+        if self.is_modelled(setting.code.structure.ipg.ipoints[ipoint].block, ipoint) {
+            return of(|_| true);
+        }
+        let untimed = of(|access| access.standing == Standing::Untimed);
+        if self.evicted == 0.0 {
+            return untimed;
+        }
+        let all = of(|access| access.standing != Standing::Vouched);
+        let once = (self.evicted * setting.machine.memory.latencies.dram as f64) as u128;
+        std::cmp::min_by_key(all, untimed.plus(Line { each: 0, once }), |line| line.at(count))
+    }
+
+    /// The k-th execution costs the k-th rank, slowest first, and executions beyond any that were seen
+    /// cost the mean of the ranks.
+    fn as_measured(&self, block: BlockId, times: &IpointTimes, waits: Waits) -> Line {
+        let count = self.workload.counts.blocks[block];
+        let in_phases = count > 1 && self.workload.setting.code.is_in_phases(block);
+        let has_waits = (in_phases && waits == Waits::AsSeen) || times.ranks_without_waits.is_empty();
+        let ranks = if has_waits { &times.ranks } else { &times.ranks_without_waits };
+        let mut schedule: Schedule = ranks.steps().map(|(time, length)| (time.0, length)).collect();
+        let total: u128 = ranks.steps().map(|(time, length)| time.wide() * u128::from(length)).sum();
+        match in_phases && waits == Waits::ByPhase {
             true => schedule.truncate(1),
-            false => schedule.push((raised(further_price(ranks, share < RARE)), 1)),
+            false => schedule.push((total.div_ceil(ranks.count().max(1).into()) as u64, 1)),
         }
-        schedule
+        Line::above(&schedule, count)
     }
 
-    /// A block that only some warps ran was never seen while all of them compete for it. Data can
-    /// also send more lanes there; parameters only send more warps.
-    fn with_all_warps(&self, ipoint: IpointId, times: &IpointTimes, share: f64, time: u64) -> u64 {
-        let (block, contended) =
-            (self.code.structure.ipg.ipoints[ipoint].block, self.prices.ipoints[&ipoint].contended);
-        let by_data = self.code.data_dependent.contains(&block);
-        let is_steady = match self.code.tally {
-            Some(_) => self.code.scope.is_as_recorded,
-            None => times.warps_in_a_launch.saturating_mul(self.shape.distinct_launches) == times.warps,
-        };
-        match by_data || !is_steady {
-            true if by_data && share < RARE => time.max(contended),
-            true => time.max(contended.min((time as f64 / share).ceil() as u64)),
-            false => time,
+    /// The stalls after a measured ipoint that its runs need not have shown.
+    ///
+    /// A result stalls whichever instruction first touches its register. On another path that can be
+    /// another instruction, or come sooner. So the ipoint is charged until its results have come, but for
+    /// the executions in which the runs must have shown that stall.
+    fn unseen_stalls(&self, block: BlockId, ipoint: IpointId, times: &IpointTimes) -> Line {
+        let (setting, count) = (self.workload.setting, self.workload.counts.blocks[block]);
+        let (mut always, mut beyond_the_runs) = (0, 0);
+        for (register, left) in self.scheduler.outstanding(ipoint) {
+            beyond_the_runs = beyond_the_runs.max(left);
+            always = always.max(if self.is_awaited_at_once(block, ipoint, register) { 0 } else { left });
         }
+        let stalls = Line::above(&[(always, times.executions), (beyond_the_runs, 1)], count);
+        let has_new_way = setting.ways_taken.get(&block).copied().unwrap_or(0) < setting.code.successors(block).count();
+        stalls.plus(Line { each: if has_new_way { setting.machine.core.refill.into() } else { 0 }, once: 0 })
     }
 
-    /// Whether that raises a block above the worst time seen.
-    pub fn is_crowded(&self, block: BlockId) -> bool {
-        let mut seen =
-            self.code.structure.ipg.of_block[block].iter().filter_map(|ipoint| Some((ipoint, self.times(ipoint)?)));
-        seen.any(|(ipoint, times)| {
-            times.slowest.max > 0
-                && self.with_all_warps(ipoint, times, self.share(block), times.slowest.max) > times.slowest.max
-        })
-    }
-
-    /// The share of the warps, or of its loop's iterations, that ran a block: whichever is less.
-    fn share(&self, block: BlockId) -> f64 {
-        let structure = self.code.structure;
-        let own = |block: BlockId| {
-            self.shape
-                .ipoints
-                .get(&structure.ipg.of_block[block].start)
-                .map_or((0, 0), |times| (times.warps, times.count))
-        };
-        let iterations = structure.loops.innermost(block).map_or(0, |id| own(structure.loops.all[id].header).1);
-        let (warps, count) = own(block);
-        (warps as f64 / self.shape.distinct_warps.max(1) as f64).min(count as f64 / iterations.max(1) as f64)
+    /// Whether an ipoint is the only way into a loop and leads nowhere else, and the loop's header
+    /// touches a register. Each execution then has its stall in the header's time.
+    fn is_awaited_at_once(&self, block: BlockId, ipoint: IpointId, register: Register) -> bool {
+        let structure = self.workload.setting.code.structure;
+        let Ok(&next) = structure.program.blocks[block].successors.iter().exactly_one() else { return false };
+        let is_only_way =
+            structure.loops.headed_by(next).is_some_and(|id| structure.loops.all[id].entries[..] == [(block, next)]);
+        let first = structure.ipg.of_block[next].start;
+        let mut instructions = structure.ipg.ipoints[first].instructions.iter();
+        is_only_way
+            && ipoint == structure.ipg.of_block[block].last()
+            && self.times(first).is_some()
+            && instructions.any(|id| structure.program.instructions[id].operation.touches().contains(&register))
     }
 }
 
-/// The price of an execution beyond any that were seen: the mean of the ranks. The few executions
-/// of a rare block say less, so there it is at least the worst time that one warp met twice.
-fn further_price(ranks: &Ranks, is_rare: bool) -> u64 {
-    let total: u128 = ranks.steps().map(|(time, length)| time.wide() * u128::from(length)).sum();
-    let second = ranks.steps().flat_map(|(time, length)| std::iter::repeat_n(time.0, length.min(2) as usize)).nth(1);
-    second.filter(|_| is_rare).unwrap_or(0).max(total.div_ceil(ranks.count().max(1).into()) as u64)
+/// How many lines other input can take from the loads that the runs time.
+///
+/// An access that the runs do not time can evict a line for each that it asks for, and may in the runs
+/// have fetched one for those loads. If data chooses its addresses, here or in an earlier launch, it can
+/// evict every line.
+fn evicted(workload: Workload<'_>, caches: &Caches) -> f64 {
+    let setting = workload.setting;
+    let untimed = setting.accesses.all.iter().filter(|own| own.is_cached() && own.standing == Standing::Untimed);
+    let lines = |access: &Access| {
+        let crowd = workload.crowd(access.block, Period::Launch);
+        let warps = if caches.l2_holds_everything { crowd.on_sm } else { crowd.all };
+        if access.is_scattered { f64::INFINITY } else { warps as f64 * workload.lines(access) }
+    };
+    if setting.before == Before::Lines { f64::INFINITY } else { untimed.map(lines).sum() }
 }

@@ -27,6 +27,8 @@ pub struct Counts {
     pub freedom: Freedom,
     pub limits: FxHashMap<LoopId, Limit>,
     pub blocks: IndexVec<BlockId, u64>,
+    /// How often one thread can run each block.
+    pub by_thread: IndexVec<BlockId, u64>,
     /// The blocks whose count is lower than flow and loop limits alone would make it, or is 0.
     pub capped: Vec<BlockId>,
     entries: FxHashMap<LoopId, u64>,
@@ -42,6 +44,7 @@ impl Counts {
         let mut counts = Self {
             freedom,
             limits: limits.iter().map(granted).collect(),
+            by_thread: IndexVec::new(),
             blocks,
             capped: Vec::new(),
             entries: FxHashMap::default(),
@@ -85,13 +88,12 @@ impl Counts {
                 }
                 by_thread[block] = per_thread(loops.innermost(block), &in_loop);
                 cap = cap.min(by_thread[block].saturating_mul(LANES));
-                let executions = code.tally.and_then(|tally| tally.blocks.get(&block)).filter(|own| !own.is_open);
-                cap = executions.map_or(cap, |own| cap.min(own.certain));
+                cap = cap.min(executed(code, block).unwrap_or(u64::MAX));
                 counts.capped.extend((cap < count || count == 0).then_some(block));
                 counts.blocks[block] = count.min(cap);
             }
         }
-        counts
+        Self { by_thread, ..counts }
     }
 
     /// Whether the warp can go on from a block as more than one group.
@@ -126,4 +128,12 @@ impl Counts {
 
 fn sum(counts: impl Iterator<Item = u64>) -> u64 {
     counts.fold(0, u64::saturating_add)
+}
+
+/// How often the path can run a block that data has no say in. Between barriers in a loop, it stands for
+/// the slowest warp of each phase, which may be another each time.
+fn executed(code: &Code<'_>, block: BlockId) -> Option<u64> {
+    let executions = code.tally?.blocks.get(&block).filter(|own| !own.is_open)?;
+    let attendance = code.tally?.census.blocks.get(&block).filter(|_| code.is_in_phases(block));
+    Some(executions.certain.saturating_mul(attendance.map_or(1, |own| own.in_a_thread_block())))
 }

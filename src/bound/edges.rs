@@ -1,6 +1,6 @@
 //! The ILP over IPG edges that were taken, each with a limit on its count.
 
-use super::{BlockCost, Bound, Grounds, Parts, WarpModel};
+use super::{BlockCost, Bound, Parts, WarpModel};
 use crate::analysis::{Edge, EdgeKind, IpointId, Structure};
 use crate::cfg::FunctionId;
 use crate::ilp::{ArcId, Model, Overflow, Routine};
@@ -56,16 +56,10 @@ pub fn edge_model(
         taken.extend(next.filter(|_| edge.kind == EdgeKind::Flow).map(|to| (block, to)));
     }
     let bound = Bound {
-        shape: Shape::Warps(1),
-        grounds: Grounds::Model,
-        warp: solution.bound,
-        launch: solution.bound,
         parts: Parts { warp_path: solution.bound, ..Parts::default() },
         blocks: blocks.into_values().collect(),
         edges: taken,
-        splits: Vec::new(),
-        divergence: None,
-        regrouping: None,
+        ..Bound::of_a_warp(Shape::Warps(1), solution.bound)
     };
     Ok((bound, WarpModel { bound: solution.bound, exact: solution.exact, model }))
 }

@@ -7,13 +7,12 @@
 use super::code::{Code, Routine};
 use super::costs::{Costs, Line};
 use super::counts::Counts;
-use super::prices::PIPELINE_REFILL;
-use crate::analysis::{EdgeKind, Rejoin, Structure};
+use crate::analysis::{Rejoin, Structure};
 use crate::cfg::BlockId;
 use crate::ilp::{self, ArcId, Model, Overflow, Row};
 use crate::units::LANES;
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use std::collections::BTreeMap;
 
@@ -29,8 +28,9 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn new(costs: &Costs<'_>, counts: &Counts) -> Result<Self, Overflow> {
-        let (mut flow, code) = (Self::default(), costs.code);
+    pub fn new(costs: &Costs<'_>) -> Result<Self, Overflow> {
+        let (setting, counts) = (costs.workload.setting, costs.workload.counts);
+        let (mut flow, code) = (Self::default(), setting.code);
         let entries = code
             .routines
             .iter()
@@ -43,13 +43,8 @@ impl Flow {
         for &block in &counts.capped {
             flow.model.arcs[flow.blocks[&block]].cap = Some(counts.blocks[block]);
         }
-        // Where the traces show the switch to a branch's other side, the blocks' times hold it.
-        let switches = costs.pooled.edges.keys().filter(|edge| edge.kind == EdgeKind::Divergence);
-        let resumed: FxHashSet<BlockId> = switches.filter_map(|edge| code.structure.ipg.leads(edge.to?)).collect();
-        for (_, &arc) in
-            flow.splits.iter().filter(|&(&branch, _)| !code.successors(branch).any(|side| resumed.contains(&side)))
-        {
-            flow.model.arcs[arc].cost = PIPELINE_REFILL.into();
+        for &arc in flow.splits.values() {
+            flow.model.arcs[arc].cost = setting.machine.core.refill.into();
         }
         if let Some(&start) = entries.last() {
             code.routines.iter().for_each(|routine| flow.add_costs(costs, counts, routine, start));
@@ -142,7 +137,7 @@ impl Flow {
     /// A block's `once` is paid by the nearest arc that it cannot be reached without, and that a
     /// warp takes at most once.
     fn add_costs(&mut self, costs: &Costs<'_>, counts: &Counts, routine: &Routine<'_>, start: ArcId) {
-        let Structure { dominators, predecessors, loops, .. } = costs.code.structure;
+        let Structure { dominators, predecessors, loops, .. } = costs.workload.setting.code.structure;
         let mut payers: FxHashMap<BlockId, ArcId> = FxHashMap::default();
         for &block in &routine.blocks {
             let only_way_in = |from: BlockId| {
@@ -156,7 +151,7 @@ impl Flow {
                 from => from.and_then(|from| payers.get(&from).copied()).unwrap_or(start),
             };
             payers.insert(block, payer);
-            let line = costs.line(block, counts);
+            let line = costs.line(block);
             for (arc, cost) in [(self.blocks[&block], line.each), (payer, line.once)] {
                 self.model.arcs[arc].cost = self.model.arcs[arc].cost.saturating_add(cost);
             }

@@ -1,8 +1,10 @@
 //! From a warp bound to a launch bound.
 
+use super::accesses::Action;
+use super::model::Setting;
 use super::{Bound, Parts};
 use crate::ilp::Overflow;
-use crate::profile::{LaunchTimes, Timings};
+use crate::profile::LaunchTimes;
 use crate::units::Cycles;
 
 /// What a launch spends outside its last warp.
@@ -10,7 +12,7 @@ use crate::units::Cycles;
 pub struct Outside {
     head: Cycles,
     /// Until the first wave of warps has started.
-    ramp: Cycles,
+    pub ramp: Cycles,
     /// How many warps run before the last one in its slot.
     earlier_waves: u64,
     /// From a warp bound's end to the start of the next warp in the slot.
@@ -30,39 +32,50 @@ impl Outside {
         }
     }
 
-    /// Thread blocks take free slots greedily. So if none holds its slots for longer than `d`, and
-    /// `m` fit at once, block `i` starts by `d × floor(i / m)`, whichever blocks are slow. `drain`
-    /// is how long memory operations can outlast a warp.
-    pub fn in_waves(timings: &Timings, drain: Cycles) -> Self {
-        let launches = &timings.launches;
-        let tail = launches.tail.unwrap_or_default().max(drain);
+    /// As the machine gives it, with no other warp in the way. An SM starts a warp in each cycle, and a
+    /// thread block ends when L2 has acknowledged its last store.
+    pub fn modelled(setting: &Setting<'_>) -> Self {
+        let (launches, machine) = (&setting.timings.launches, setting.machine);
+        let has_store = setting.accesses.all.iter().any(|own| own.is_cached() && own.action == Action::Store);
+        let last = if has_store { machine.memory.latencies.l2 } else { 0 };
+        let (ramp, tail) = (Cycles(setting.occupancy.resident), Cycles(last + machine.core.retirement));
         Self {
             head: launches.head.unwrap_or_default(),
-            ramp: launches.ramp,
-            earlier_waves: launches.waves.saturating_sub(1),
-            turnaround: tail.max(launches.period.since(timings.warp_max())),
+            ramp,
+            earlier_waves: setting.occupancy.waves - 1,
+            turnaround: Cycles(tail.0 + ramp.0),
             // Without `gpu_sim_cycle`, a launch's time ends with its last issue.
             tail: launches.tail.map_or(Cycles(0), |_| tail),
         }
     }
 
-    fn release(self, warp: u128) -> u128 {
-        (warp + self.turnaround.wide()).saturating_mul(self.earlier_waves.into()).saturating_add(self.ramp.wide())
+    /// As it was seen, and no less than a path can take that ends with a store.
+    pub fn measured(setting: &Setting<'_>) -> Self {
+        let (launches, least) = (&setting.timings.launches, Self::modelled(setting));
+        let last_store = least.turnaround.since(least.ramp);
+        let tail = launches.tail.unwrap_or_default().max(last_store);
+        Self {
+            ramp: launches.ramp,
+            turnaround: tail.max(launches.period.since(setting.timings.warp_max())),
+            tail: launches.tail.map_or(Cycles(0), |_| tail),
+            ..least
+        }
     }
 
-    /// The least warp bound that gives a launch bound of at least `launch`.
-    pub fn warp_needed_for(self, launch: u128) -> u128 {
-        launch
-            .saturating_sub(self.head.wide() + self.tail.wide())
-            .saturating_sub(self.release(0))
-            .div_ceil(u128::from(self.earlier_waves) + 1)
-    }
-
-    /// Completes the bound of a warp to that of a launch.
-    pub fn around(self, bound: Bound) -> Result<Bound, Overflow> {
+    /// Completes the bound of a warp to that of a launch. A warp takes `path` by itself, and the launch
+    /// has `interference` in all.
+    ///
+    /// Thread blocks take free slots greedily. So if none holds its slots for longer than `d`, and `m` fit
+    /// at once, block `i` starts by `d × floor(i / m)`, whichever blocks are slow. Waits for other warps
+    /// come on top of that once, and not once in each wave.
+    pub fn around(self, bound: Bound, path: u128, interference: u128) -> Result<Bound, Overflow> {
         let narrow = |cycles: u128| u64::try_from(cycles).map(Cycles).map_err(|_| Overflow);
-        let release = narrow(self.release(bound.warp.wide()))?;
-        let launch = narrow([self.head, release, bound.warp, self.tail].map(Cycles::wide).iter().sum())?;
-        Ok(Bound { launch, parts: Parts { head: self.head, release, tail: self.tail, ..bound.parts }, ..bound })
+        let earlier = path.saturating_add(self.turnaround.wide()).saturating_mul(self.earlier_waves.into());
+        let issuing = [self.ramp.wide(), earlier, path, interference].into_iter().fold(0, u128::saturating_add);
+        let issuing = narrow(issuing)?.max(bound.warp);
+        let launch = narrow(self.head.wide() + issuing.wide() + self.tail.wide())?;
+        let parts = Parts { head: self.head, release: issuing.since(bound.warp), tail: self.tail, ..bound.parts };
+        let waves = (issuing.0 as f64 / bound.warp.0.max(1) as f64).min(self.earlier_waves as f64 + 1.0);
+        Ok(Bound { launch, parts, waves, ..bound })
     }
 }

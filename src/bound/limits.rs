@@ -10,10 +10,6 @@ use crate::units::LANES;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-/// The longest remainder that unrolling leaves. A proof from value ranges that is no higher is
-/// always used; a higher one may be far above anything that the application's data can cause.
-const REMAINDER: u64 = 8;
-
 /// Where a loop's limit comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -34,6 +30,8 @@ pub struct Limit {
     pub max: u64,
     /// Where `max` comes from.
     pub basis: Basis,
+    /// Whether only the runs support it, so that no check may pass on it.
+    pub rests_on_runs: bool,
     /// The most that the runs showed, if they entered the loop.
     pub observed: Option<u64>,
     /// How many groups of lanes may each run `max` iterations.
@@ -50,7 +48,17 @@ pub struct Limit {
 impl Limit {
     /// A limit that holds for the warp as it does for a thread.
     pub fn plain(max: u64, basis: Basis, observed: Option<u64>) -> Self {
-        Self { max, basis, observed, groups: 1, per_entry: max, total: None, iterations: None }
+        Self { max, basis, rests_on_runs: false, observed, groups: 1, per_entry: max, total: None, iterations: None }
+    }
+
+    /// The same with one more trip for each entry.
+    pub(super) fn one_more(self) -> Self {
+        Self {
+            max: self.max.saturating_add(1),
+            per_entry: self.per_entry.saturating_add(self.groups),
+            total: self.total.map(|(entries, total)| (entries, total.saturating_add(entries))),
+            ..self
+        }
     }
 }
 
@@ -73,12 +81,8 @@ pub fn limits(
             (evidence.facts.loops.get(&id), sources.observed(id).filter(|_| !code.given.beyond_runs.contains(&id)));
         let proof = proof.filter(|proof| seen(id).is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
         let in_unused = own.parent.is_some_and(|parent| unused.contains(&parent)).then_some((0, Basis::Observed));
-        let Some((max, basis)) = in_unused.or(choose(
-            proof,
-            code.given.trips.get(&id).copied(),
-            fact.map(|fact| fact.max),
-            observed.map(|own| own.trips),
-        )) else {
+        let surest = surest(proof, code.given.trips.get(&id).copied(), fact.map(|fact| fact.max));
+        let Some((max, basis)) = in_unused.or(surest).or(observed.map(|own| (own.trips, Basis::Observed))) else {
             obstacles.push(if code.given.beyond_runs.contains(&id) {
                 Obstacle::BeyondRuns(id)
             } else {
@@ -92,36 +96,25 @@ pub fn limits(
             Basis::Fact => fact.filter(|fact| fact.max == max).and_then(|fact| fact.iterations),
             Basis::Observed => observed.filter(|own| own.trips == max).and_then(|own| own.iterations),
         };
-        let is_stated = fact.is_some() || proof.is_some_and(|proof| proof.constant);
+        let is_observed = in_unused.or(surest).is_none();
         let total = seen(id)
-            .filter(|counts| !is_stated && counts.entries > 1)
+            .filter(|counts| is_observed && counts.entries > 1)
             .map(|counts| (counts.entries, raised(&counts.total)));
+        // Trips that only arguments decide are those of the launches, if every run makes the same.
+        let varies = seen(id).is_some_and(|counts| counts.trips.deviation() > 0.0 || counts.total.deviation() > 0.0);
+        let rests_on_runs = is_observed && (varies || code.is_ended_by_data(id));
         let observed = seen(id).map(|counts| thread_trips(code, id, counts, |spread| spread.max));
-        limits.push((id, for_a_warp(code, id, Limit { total, iterations, ..Limit::plain(max, basis, observed) })));
+        let limit = Limit { rests_on_runs, total, iterations, ..Limit::plain(max, basis, observed) };
+        limits.push((id, for_a_warp(code, id, limit)));
     }
     (limits, obstacles)
 }
 
-/// The limit to use: the lowest that the code, the launches or a fact give, and else what was observed.
-fn choose(
-    proof: Option<Proof>,
-    given: Option<(u64, Basis)>,
-    fact: Option<u64>,
-    observed: Option<u64>,
-) -> Option<(u64, Basis)> {
+/// The lowest limit that the code, the launches or a fact give.
+fn surest(proof: Option<Proof>, given: Option<(u64, Basis)>, fact: Option<u64>) -> Option<(u64, Basis)> {
     let stated = fact.map(|fact| (fact, Basis::Fact));
-    let is_near = |proof: &Proof| {
-        proof.constant || fact.is_some() || observed.is_none_or(|observed| proof.max <= observed.max(REMAINDER))
-    };
-    // What holds without the arguments is no news from them, and is taken or left as a proof is.
-    let given = given.filter(|&(trips, _)| proof.is_none_or(|proof| trips < proof.max));
-    let proven = proof.filter(is_near).map(|proof| (proof.max, Basis::Proven));
-    stated
-        .into_iter()
-        .chain(proven)
-        .chain(given)
-        .min_by_key(|&(max, _)| max)
-        .or(observed.map(|max| (max, Basis::Observed)))
+    let proven = proof.map(|proof| (proof.max, Basis::Proven));
+    stated.into_iter().chain(proven).chain(given).min_by_key(|&(max, _)| max)
 }
 
 fn groups(code: &Code<'_>, id: LoopId) -> u64 {

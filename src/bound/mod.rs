@@ -2,39 +2,48 @@
 //!
 //! `docs/method.md` explains the method and what it assumes.
 
+mod accesses;
 mod allowance;
 mod arguments;
+mod caches;
 mod classic;
 mod code;
-mod contention;
 mod costs;
 mod counts;
 mod edges;
+mod explanation;
 mod facts;
 mod flow;
 mod given;
-mod hybrid;
-mod latencies;
+mod interference;
 mod launch;
 mod limits;
-mod prices;
+mod model;
+mod observed;
+mod occupancy;
 mod recorded;
+mod regions;
 mod result;
+mod schedule;
 mod scope;
 mod shapes;
 mod source_loops;
-mod stalls;
+mod traffic;
+mod workload;
 
 pub use allowance::{HORIZON, TRUSTED_RUNS, whole_allowance};
 pub use arguments::{ArgumentRange, ArgumentRanges, Scalar, float_fields};
+pub use explanation::{Cause, DataCost};
 pub use facts::{ArgumentFact, FactError, Facts, LoopFact};
 pub use limits::{Basis, Limit};
-pub use result::{BlockCost, Bound, Grounds, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
+pub use observed::ObservedLimit;
+pub use result::{BlockCost, Bound, Fault, Grounds, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
 pub use scope::Scope;
 
 use crate::analysis::Structure;
 use crate::cfg::FunctionId;
 use crate::profile::{Profile, Timings};
+use crate::units::Cycles;
 use rayon::prelude::*;
 
 /// Runs that do not fit what is known of a kernel.
@@ -82,7 +91,7 @@ pub enum Method {
 pub enum Detail {
     /// Nothing that needs another model solved.
     BoundOnly,
-    /// Also what divergence and the allowance on loop limits cost.
+    /// Also what data, divergence and further trips cost.
     Explained,
 }
 
@@ -130,6 +139,11 @@ pub fn bound_kernel(
         scopes: std::collections::BTreeMap::new(),
         shapes: Vec::new(),
         limits: Vec::new(),
+        observed_limits: Vec::new(),
+        faults: Vec::new(),
+        has_unknown_sizes: false,
+        is_measured: false,
+        like_runs: like_runs(evidence, kernel),
         worst: None,
         warp: None,
     };
@@ -138,6 +152,12 @@ pub fn bound_kernel(
         Method::Classic => classic::bound(evidence, kernel, &mut result),
     }
     Ok(Some(result))
+}
+
+/// What the slowest of many more such runs would take: each shape's longest launch and its allowance.
+fn like_runs(evidence: Evidence<'_>, kernel: FunctionId) -> Cycles {
+    let reach = |timings: &Timings| timings.launch_max().0.saturating_add(whole_allowance(&timings.launches.spread));
+    Cycles(evidence.profile.shapes_of(kernel).map(|(_, timings)| reach(timings)).max().unwrap_or(0))
 }
 
 /// Checks the facts against a kernel's launches in runs that they were not matched with.

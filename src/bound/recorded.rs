@@ -7,8 +7,8 @@
 use super::allowance::{TRUSTED_RUNS, whole_allowance};
 use super::edges::{EdgeCost, edge_model};
 use super::{Basis, BlockCost, Bound, Evidence, Grounds, Limit, Parts, Scope, WarpModel};
-use crate::analysis::{LoopId, Structure};
-use crate::cfg::{FunctionId, Space};
+use crate::analysis::LoopId;
+use crate::cfg::FunctionId;
 use crate::ilp::Overflow;
 use crate::profile::{Before, Timings};
 use crate::trace::Shape;
@@ -16,7 +16,7 @@ use crate::units::Cycles;
 use itertools::Itertools;
 
 /// The surest grounds on which the launches in `timings` can be bounded.
-pub fn grounds(structure: &Structure, kernel: FunctionId, scope: &Scope, timings: &Timings) -> Grounds {
+pub fn grounds(scope: &Scope, timings: &Timings) -> Grounds {
     let launches = &timings.launches;
     let is_usable = scope.is_as_recorded && launches.timed == launches.count && !launches.first_only;
     // Every run makes the same calls before these launches, and data has a say in none.
@@ -30,22 +30,11 @@ pub fn grounds(structure: &Structure, kernel: FunctionId, scope: &Scope, timings
         (true, true) if is_sampled => Grounds::Regular,
         // Data also shifts the warps against each other, which only runs that differ can show. In
         // a later wave, it moves thread blocks to other SMs.
-        (true, false)
-            if is_sampled && !is_constant && launches.waves == 1 && leaves_caches_alone(structure, kernel, scope) =>
-        {
+        (true, false) if is_sampled && !is_constant && launches.waves == 1 && scope.tally.is_some() => {
             Grounds::PartlyRegular
         }
         _ => Grounds::Model,
     }
-}
-
-/// Whether data chooses no address outside shared memory, by which it could evict the lines of the
-/// regular part.
-fn leaves_caches_alone(structure: &Structure, kernel: FunctionId, scope: &Scope) -> bool {
-    let (program, Some(tally)) = (&structure.program, &scope.tally) else { return false };
-    let mut by_data =
-        structure.dependence(kernel).addresses.iter().filter(|&&id| tally.blocks.contains_key(&program.block_of(id)));
-    by_data.all(|&id| program.instructions[id].operation.space == Some(Space::Shared))
 }
 
 /// The recorded launch of one shape as a bound, with the allowance on launch times.

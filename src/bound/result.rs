@@ -1,8 +1,8 @@
 //! A kernel's bound, and what it consists of.
 
-use super::{ArgumentRanges, Limit, Scope};
+use super::{ArgumentRanges, DataCost, Limit, ObservedLimit, Scope};
 use crate::analysis::{IpointId, LoopId};
-use crate::cfg::{BlockId, FunctionId};
+use crate::cfg::{BlockId, FunctionId, InstructionId};
 use crate::ilp::{Model, Overflow};
 use crate::profile::Timings;
 use crate::trace::Shape;
@@ -25,6 +25,8 @@ pub enum Obstacle {
     IndirectCall(IpointId),
     /// The call that ends this ipoint never ran, and the input does not hold its callee.
     UnknownCallee(IpointId),
+    /// The model does not know an instruction, and no measurement can stand for it.
+    UnknownInstruction(InstructionId),
     /// The traces list only first instructions, and give no launch time.
     EndUnseen,
     /// The traces do not show where one launch ends and the next begins.
@@ -57,11 +59,11 @@ pub struct Parts {
 pub struct BlockCost {
     /// The block.
     pub block: BlockId,
-    /// How often the warp runs it.
+    /// How often the warp runs it. That is 0 if it only waits for others that do.
     pub count: u64,
-    /// The time of all those executions.
+    /// The time of all those executions, and of its waits for other warps that run it.
     pub cycles: Cycles,
-    /// Whether it is priced above what was seen, for all resident warps running it at once.
+    /// Whether most of that is such waits, beyond any that were measured.
     pub crowded: bool,
 }
 
@@ -103,6 +105,43 @@ pub struct Bound {
     pub divergence: Option<Cycles>,
     /// How much of that comes from loops that each group of lanes repeats.
     pub regrouping: Option<Cycles>,
+    /// How often a warp's time counts in the launch's.
+    pub waves: f64,
+    /// What data can add to the launch, by cause and place.
+    pub data_costs: Vec<DataCost>,
+}
+
+impl Bound {
+    /// A warp's bound, with nothing around it and nothing known of it.
+    pub(super) fn of_a_warp(shape: Shape, warp: Cycles) -> Self {
+        Self {
+            shape,
+            grounds: Grounds::Model,
+            warp,
+            launch: warp,
+            parts: Parts::default(),
+            blocks: Vec::new(),
+            edges: Vec::new(),
+            splits: Vec::new(),
+            divergence: None,
+            regrouping: None,
+            waves: 1.0,
+            data_costs: Vec::new(),
+        }
+    }
+}
+
+/// A run that took longer than a model says it can.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// Its launch shape.
+    pub shape: Shape,
+    /// The time of its launch or, if that is within the model, of its slowest warp.
+    pub observed: Cycles,
+    /// What the model gives for that.
+    pub modelled: Cycles,
+    /// Whether no other model covers the run, so that the bound had to be raised.
+    pub is_raised: bool,
 }
 
 /// A bound on one warp, and the model that gave it.
@@ -157,6 +196,16 @@ pub struct KernelBound {
     pub shapes: Vec<ShapeBound>,
     /// The limits of its loops, for the worst shape.
     pub limits: Vec<(LoopId, Limit)>,
+    /// The highest in any shape of each limit that only the runs support.
+    pub observed_limits: Vec<ObservedLimit>,
+    /// The runs that show a model to be wrong.
+    pub faults: Vec<Fault>,
+    /// Whether some access can reach a buffer of unknown size.
+    pub has_unknown_sizes: bool,
+    /// Whether some shape's model takes times from the runs.
+    pub is_measured: bool,
+    /// What 1,000 such runs would reach. It promises nothing.
+    pub like_runs: Cycles,
     /// The shape with the highest launch bound.
     pub worst: Option<Bound>,
     /// The highest warp bound of any shape. A launch with more waves can be worse with shorter warps.

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use std::collections::BTreeSet;
 
 /// What the bound of one launch shape covers.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Scope {
     /// The launches. Empty if the traces do not show them, and no fact says anything of them.
     pub launches: Vec<Launch>,
@@ -25,10 +25,29 @@ pub struct Scope {
     pub stop: Option<Stop>,
     /// Whether a run made each of them.
     pub is_as_recorded: bool,
+    /// Whether their arguments are those of the runs, or lie among them.
+    pub is_like_the_runs: bool,
     /// Whether each was recorded, and no data can change what its warps do.
     pub is_regular: bool,
     /// What the calls before them leave open.
     pub before: Before,
+}
+
+impl Default for Scope {
+    /// The recorded launches, whatever their arguments were.
+    fn default() -> Self {
+        Self {
+            launches: Vec::new(),
+            basis: Basis::Proven,
+            tally: None,
+            sampled: None,
+            stop: None,
+            is_as_recorded: false,
+            is_like_the_runs: true,
+            is_regular: false,
+            before: Before::Settled,
+        }
+    }
 }
 
 impl Scope {
@@ -56,7 +75,7 @@ impl Scope {
         };
         let is_as_recorded = records.missing == 0 && launches.iter().eq(records.launches.keys());
         let recorded = || covering(records.launches.values().map(|own| own.executed.tally.clone()));
-        let has_fact = evidence.facts.ranges_of(kernel).next().is_some();
+        let is_like_the_runs = ranges.values().all(|range| range.is_like_the_runs);
         let tally = match is_as_recorded {
             true => recorded(),
             false => Plan::new(evidence.structure, kernel, Extent::Timing)
@@ -66,10 +85,11 @@ impl Scope {
         Self {
             launches,
             basis: ranges.values().map(|range| range.basis).max().unwrap_or_default(),
-            sampled: (!is_as_recorded && !has_fact).then(|| recorded().ok()).flatten(),
+            sampled: (!is_as_recorded && is_like_the_runs).then(|| recorded().ok()).flatten(),
             stop: tally.as_ref().err().copied(),
             tally: tally.ok(),
             is_as_recorded,
+            is_like_the_runs,
             is_regular,
             before: if records.earlier.is_disjoint(widened_kernels) { records.before } else { Before::Lines },
         }
@@ -80,12 +100,12 @@ impl Scope {
         self.is_regular && self.before == Before::Lines
     }
 
-    /// Whether an access can be slower than any run showed, though no data of its own steers it. A
-    /// range from a fact can move it anywhere. Runs that varied an argument are a sample of that,
-    /// unless they missed its worst pattern.
-    pub fn is_untimed(&self, id: InstructionId) -> bool {
+    /// Whether arguments that no run had can make an access slower than any run showed. A range from a
+    /// fact can move it anywhere. Runs that varied an argument are a sample of that, unless they missed
+    /// its worst pattern.
+    pub fn moves(&self, id: InstructionId) -> bool {
         if self.launches.is_empty() || self.is_as_recorded {
-            return self.may_be_cold();
+            return false;
         }
         let transactions = |tally: &Tally| tally.accesses.get(&id).map(|access| access.transactions);
         self.sampled.as_ref().zip(self.tally.as_ref()).is_none_or(|(seen, all)| transactions(seen) < transactions(all))
@@ -132,8 +152,7 @@ impl Scope {
         });
         let Some((source, seen)): Option<(SourceId, _)> = blocks.chain(loops).next() else { return Ok(()) };
         let run = evidence.profile.name(source).into();
-        let kernel = code.routines.last().map(|routine| routine.flow.function);
-        let facts = kernel.into_iter().flat_map(|kernel| evidence.facts.ranges_of(kernel));
+        let facts = code.kernel().into_iter().flat_map(|kernel| evidence.facts.ranges_of(kernel));
         Err(match timings.launches.records.missing {
             0 => BoundError::Mismatch { run, seen },
             _ => FactError::Contradicted { fact: facts.map(|fact| &fact.name).join(" or "), run, seen }.into(),

@@ -3,19 +3,22 @@
 use super::allowance::whole_allowance;
 use super::arguments::argument_ranges;
 use super::code::Code;
-use super::costs::Charged;
-use super::hybrid::Hybrid;
-use super::latencies::Latencies;
+use super::costs::Measured;
+use super::counts::Freedom;
+use super::explanation::Explanation;
 use super::limits::limits;
+use super::model::{Setting, Solved};
 use super::recorded::{as_recorded, grounds, regular_limits, with_data};
 use super::{
-    Bound, BoundError, Detail, Evidence, Grounds, KernelBound, Limit, Obstacle, Scope, WarpModel, check_facts_on,
+    Basis, Bound, BoundError, Detail, Evidence, Fault, Grounds, KernelBound, Limit, ObservedLimit, Obstacle, Scope,
+    WarpModel, check_facts_on,
 };
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
 use crate::ilp::Overflow;
 use crate::profile::Timings;
 use crate::trace::Shape;
+use crate::units::Cycles;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -27,8 +30,8 @@ pub fn bound(
     result: &mut KernelBound,
 ) -> Result<(), BoundError> {
     let (pooled, unknown) = (std::mem::take(&mut result.pooled), Scope::default());
-    let code = Code::new(evidence, kernel, &pooled, &unknown);
-    check_facts_on(evidence, &code, kernel, &pooled)?;
+    let general = Code::new(evidence, kernel, &pooled, &unknown);
+    check_facts_on(evidence, &general, kernel, &pooled)?;
     result.arguments = argument_ranges(evidence, kernel, &pooled.launches.records);
     let has_ranges =
         |&earlier: &FunctionId| !argument_ranges(evidence, earlier, &evidence.profile.records_of(earlier)).is_empty();
@@ -38,18 +41,28 @@ pub fn bound(
         (shape, Scope::new(evidence, kernel, shape, timings, (&result.arguments, &widened)))
     };
     let scopes: BTreeMap<Shape, Scope> = shapes.par_iter().map(scope).collect();
-    shapes.iter().try_for_each(|(shape, timings)| scopes[shape].check(evidence, &code, timings))?;
+    shapes.iter().try_for_each(|(shape, timings)| scopes[shape].check(evidence, &general, timings))?;
 
-    let latencies = Latencies::new(&code, evidence.profile);
-    tracing::debug!("{latencies:?}");
-    let own = Kernel { evidence, function: kernel, pooled: &pooled, latencies: &latencies, code: &code };
-    let launches = shapes.par_iter().map(|&(shape, timings)| own.launches(shape, timings, &scopes[&shape]));
-    let launches: Vec<_> = launches.collect();
+    // What the launches can run, where a model needs that and their arguments say something of it.
+    let code = |&(shape, timings): &(Shape, &Timings)| {
+        let needs_code = grounds(&scopes[&shape], timings) > Grounds::Regular && !scopes[&shape].launches.is_empty();
+        needs_code.then(|| Code::new(evidence, kernel, &pooled, &scopes[&shape]))
+    };
+    let codes: Vec<_> = shapes.par_iter().map(code).collect();
+    let machine = evidence.profile.machine();
+    let launches = shapes.iter().zip(&codes).map(|(&(shape, timings), code)| {
+        let (scope, code) = (&scopes[&shape], code.as_ref().unwrap_or(&general));
+        let grounds = grounds(scope, timings);
+        let setting = (grounds > Grounds::Regular).then(|| Setting::new(evidence, code, &machine, (shape, timings)));
+        Launches { shape, timings, scope, grounds, setting }
+    });
+    let (own, launches) = (Kernel { evidence, function: kernel, pooled: &pooled }, launches.collect_vec());
     own.find_obstacles(&launches, result);
     if result.obstacles.is_empty() && own.bound_shapes(&launches, detail, result).is_err() {
         result.withdraw(Obstacle::Overflow);
     }
     drop(launches);
+    drop((codes, general));
     (result.pooled, result.scopes) = (pooled, scopes);
     Ok(())
 }
@@ -58,9 +71,6 @@ struct Kernel<'a> {
     evidence: Evidence<'a>,
     function: FunctionId,
     pooled: &'a Timings,
-    latencies: &'a Latencies,
-    /// What it can run in any launch.
-    code: &'a Code<'a>,
 }
 
 /// The launches of one shape.
@@ -69,89 +79,131 @@ struct Launches<'a> {
     timings: &'a Timings,
     scope: &'a Scope,
     grounds: Grounds,
-    /// What they can run, if a model needs that and their arguments say something of it.
-    code: Option<Code<'a>>,
+    /// Regular launches need no model.
+    setting: Option<Setting<'a>>,
 }
 
-/// One shape's bound, and the model that can explain it.
-struct Bounded<'a> {
+/// One way to bound a shape.
+struct Candidate {
     bound: Bound,
     model: WarpModel,
-    limits: Vec<(LoopId, Limit)>,
-    hybrid: Option<Hybrid<'a>>,
+    /// What it was made from, unless that is the recorded launch alone.
+    solved: Option<Solved>,
+}
+
+impl Candidate {
+    /// A run that it does not cover.
+    fn fault(&self, timings: &Timings) -> Option<Fault> {
+        let times = [(timings.launch_max(), self.bound.launch), (timings.warp_max(), self.bound.warp)];
+        let (observed, modelled) = times.into_iter().find(|(observed, modelled)| observed > modelled)?;
+        Some(Fault { shape: self.bound.shape, observed, modelled, is_raised: false })
+    }
+
+    /// Raises it to the runs and their allowance, which is all that is left to go by.
+    fn raise(&mut self, timings: &Timings) -> Result<(), Overflow> {
+        let shortfall = timings.launch_max().since(self.bound.launch).max(timings.warp_max().since(self.bound.warp));
+        let more = shortfall.0.checked_add(whole_allowance(&timings.launches.spread)).ok_or(Overflow)?;
+        self.bound.launch.0 = self.bound.launch.0.checked_add(more).ok_or(Overflow)?;
+        self.bound.warp.0 += more;
+        self.bound.parts.warp_path.0 += more;
+        self.model.add(Cycles(more))
+    }
 }
 
 impl<'a> Kernel<'a> {
-    fn launches(&self, shape: Shape, timings: &'a Timings, scope: &'a Scope) -> Launches<'a> {
-        let grounds = grounds(self.evidence.structure, self.function, scope, timings);
-        let needs_code = grounds > Grounds::Regular && !scope.launches.is_empty();
-        Launches {
-            shape,
-            timings,
-            scope,
-            grounds,
-            code: needs_code.then(|| Code::new(self.evidence, self.function, self.pooled, scope)),
-        }
-    }
-
     /// Notes what prevents a bound, and the limits that there are all the same.
     fn find_obstacles(&self, launches: &[Launches<'_>], result: &mut KernelBound) {
-        let modelled = || launches.iter().filter(|own| own.grounds > Grounds::Regular);
-        let general = modelled().any(|own| own.code.is_none()).then_some(self.code);
-        let (mut obstacles, mut highest) = (Vec::new(), BTreeMap::<LoopId, Limit>::new());
-        for code in modelled().filter_map(|own| own.code.as_ref()).chain(general) {
-            let (limits, missing) = limits(self.evidence, code, self.pooled, self.pooled, whole_allowance);
-            obstacles.extend(code.obstacles.iter().copied().chain(missing));
-            for (id, limit) in limits {
-                highest
-                    .entry(id)
-                    .and_modify(|own| *own = std::cmp::max_by_key(*own, limit, |own| own.max))
-                    .or_insert(limit);
-            }
+        let (mut obstacles, mut all) = (Vec::new(), Vec::new());
+        let sampled = result.arguments.iter().filter(|(_, range)| range.basis == Basis::Observed);
+        let mut observed = sampled.map(|(&field, range)| ObservedLimit::Argument(field, range.values)).collect_vec();
+        for setting in launches.iter().filter_map(|own| own.setting.as_ref()) {
+            let (limits, missing) = limits(self.evidence, setting.code, setting.timings, self.pooled, whole_allowance);
+            let unknown = setting.unknown_instructions().filter(|&id| !setting.is_timed(id));
+            obstacles.extend(setting.code.obstacles.iter().copied().chain(missing));
+            obstacles.extend(unknown.map(Obstacle::UnknownInstruction));
+            all.extend(limits);
+            observed.extend(setting.accesses.observed_sizes());
+            result.has_unknown_sizes |= setting.accesses.has_unknown_sizes();
         }
         result.obstacles.extend(obstacles.into_iter().sorted().dedup());
-        result.limits = highest.into_iter().map(|(id, limit)| (id, Limit { total: None, ..limit })).collect();
+        let by_data = all.iter().filter(|(_, limit)| limit.rests_on_runs);
+        observed.extend(by_data.map(|&(id, limit)| ObservedLimit::Loop { id, limit, further_trip: None }));
+        result.observed_limits = ObservedLimit::highest(observed);
+        result.limits = highest(all.into_iter().map(|(id, limit)| (id, Limit { total: None, ..limit })));
     }
 
-    fn bound_shapes(
-        &self,
-        launches: &[Launches<'_>],
-        detail: Detail,
-        result: &mut KernelBound,
-    ) -> Result<(), Overflow> {
+    fn bound_shapes(&self, all: &[Launches<'_>], detail: Detail, result: &mut KernelBound) -> Result<(), Overflow> {
         let mut worst = None;
-        for own in launches {
-            let Bounded { bound, model, limits, hybrid } = self.bound_shape(own)?;
+        for launches in all {
+            let limits = self.limits(launches, whole_allowance);
+            let Candidate { bound, model, solved } = self.bound_shape(launches, &limits, &mut result.faults)?;
+            result.is_measured |= solved.as_ref().is_some_and(|own| own.measured != Measured::Nothing);
             if result.warp.as_ref().is_none_or(|highest| model.bound > highest.bound) {
                 result.warp = Some(model);
             }
             if result.add(bound) {
-                (result.limits, worst) = (limits, hybrid);
+                let granted =
+                    |&(id, limit): &(LoopId, Limit)| (id, solved.as_ref().map_or(limit, |own| own.counts.limits[&id]));
+                result.limits = limits.iter().map(granted).collect();
+                worst = solved.map(|solved| (launches, solved, limits));
             }
         }
-        let explained = worst.filter(|_| detail == Detail::Explained).zip(result.worst.as_mut());
-        explained.map_or(Ok(()), |(hybrid, bound)| hybrid.explain(bound))
+        let Some((launches, solved, limits)) = worst.filter(|_| detail == Detail::Explained) else { return Ok(()) };
+        let Some((setting, bound)) = launches.setting.as_ref().zip(result.worst.as_mut()) else { return Ok(()) };
+        let explanation = Explanation { setting, solved: &solved, limits: &limits };
+        let further: BTreeMap<LoopId, Cycles> = explanation.further_trips().into_iter().collect();
+        for own in &mut result.observed_limits {
+            if let ObservedLimit::Loop { id, further_trip, .. } = own {
+                *further_trip = further.get(id).copied();
+            }
+        }
+        explanation.add_to(bound, &self.limits(launches, |_| 0))
     }
 
-    fn bound_shape<'b>(&'b self, launches: &'b Launches<'b>) -> Result<Bounded<'b>, Overflow> {
-        let &Launches { shape, timings, scope, grounds, .. } = launches;
-        let recorded = || as_recorded(self.evidence, self.function, (shape, timings), grounds);
-        if grounds <= Grounds::Regular {
-            let (bound, model) = recorded()?;
-            return Ok(Bounded { bound, model, limits: regular_limits(scope, timings), hybrid: None });
+    fn limits(&self, launches: &Launches<'_>, allowance: fn(&crate::profile::Spread) -> u64) -> Vec<(LoopId, Limit)> {
+        match &launches.setting {
+            Some(setting) => limits(self.evidence, setting.code, launches.timings, self.pooled, allowance).0,
+            None => regular_limits(launches.scope, launches.timings),
         }
-        let code = launches.code.as_ref().unwrap_or(self.code);
-        let solve =
-            |charged| Hybrid::solve(self.evidence, code, self.latencies, (shape, timings), self.pooled, charged);
-        let (mut lowest, mut hybrid) = solve(Charged::All)?;
-        if grounds == Grounds::PartlyRegular {
-            let (by_data, added) = solve(Charged::ByData)?;
-            let sum = with_data(recorded()?.0, by_data)?;
-            tracing::debug!("{shape}: {} as a model, {} from the recorded time", lowest.0.launch, sum.0.launch);
-            if sum.0.launch < lowest.0.launch {
-                (lowest, hybrid) = (sum, added);
-            }
-        }
-        Ok(Bounded { bound: lowest.0, model: lowest.1, limits: hybrid.limits(), hybrid: Some(hybrid) })
     }
+
+    /// The lowest candidate that covers the runs. One that does not is a fault of the model.
+    fn bound_shape(
+        &self,
+        launches: &Launches<'_>,
+        limits: &[(LoopId, Limit)],
+        faults: &mut Vec<Fault>,
+    ) -> Result<Candidate, Overflow> {
+        let &Launches { shape, timings, grounds, .. } = launches;
+        let recorded = || as_recorded(self.evidence, self.function, (shape, timings), grounds);
+        let Some(setting) = &launches.setting else {
+            return recorded().map(|(bound, model)| Candidate { bound, model, solved: None });
+        };
+        let candidate = |measured: Measured| {
+            let solved = setting.solve(measured, limits, Freedom::Full)?;
+            let own = (solved.bound.clone(), solved.model.clone());
+            let (bound, model) = if measured == Measured::Launch { with_data(recorded()?.0, own)? } else { own };
+            Ok::<_, Overflow>(Candidate { bound, model, solved: Some(solved) })
+        };
+        let mut choices = setting.choices();
+        let can_add = grounds == Grounds::PartlyRegular && setting.unknown_instructions().next().is_none();
+        choices.extend(can_add.then_some(Measured::Launch));
+        let candidates: Vec<_> = choices.into_par_iter().filter_map(|choice| candidate(choice).ok()).collect();
+        let (sound, refuted): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|own| own.fault(timings).is_none());
+        let is_raised = sound.is_empty();
+        faults
+            .extend(refuted.iter().filter_map(|own| own.fault(timings)).map(|own| Fault { is_raised, ..own }).take(1));
+        if let Some(lowest) = sound.into_iter().min_by_key(|own| own.bound.launch) {
+            return Ok(lowest);
+        }
+        let mut highest = refuted.into_iter().max_by_key(|own| own.bound.launch).ok_or(Overflow)?;
+        highest.raise(timings)?;
+        Ok(highest)
+    }
+}
+
+/// The highest limit of each loop.
+fn highest(limits: impl Iterator<Item = (LoopId, Limit)>) -> Vec<(LoopId, Limit)> {
+    let highest = limits.into_grouping_map().max_by_key(|_, limit| limit.max);
+    highest.into_iter().sorted_unstable_by_key(|&(id, _)| id).collect()
 }

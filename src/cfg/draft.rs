@@ -163,12 +163,8 @@ fn callee(instruction: &Instruction, names: &FxHashMap<String, FunctionId>) -> O
     if text.starts_with(", prototype") {
         return Some(Callee::Indirect);
     }
-    let mut sources = (instruction.operation.opcode == Opcode::Call).then(|| Syntax::parse(text).operands())?;
-    if sources.first().is_some_and(|results| results.starts_with('(')) {
-        sources.remove(0);
-    }
-    let target = sources.first().copied().unwrap_or_default();
-    let has_prototype = sources.iter().skip(1).any(|operand| !operand.starts_with('('));
+    let (target, has_prototype) =
+        (instruction.operation.opcode == Opcode::Call).then(|| Syntax::parse(text).target())?;
     match names.get(target) {
         Some(&function) => Some(Callee::Known(function)),
         None if has_prototype || target.starts_with('%') => Some(Callee::Indirect),

@@ -86,6 +86,11 @@ pub enum Opcode {
     /// An addition or a subtraction with the carry flag, which is an operand that no name shows.
     #[strum(serialize = "addc", serialize = "subc", serialize = "madc")]
     WithCarry,
+    /// Arithmetic whose result is not worked out here.
+    #[strum(serialize = "dp2a", serialize = "dp4a", serialize = "isspacep", serialize = "slct", serialize = "testp")]
+    #[strum(serialize = "vabsdiff", serialize = "vadd", serialize = "vmad", serialize = "vmax", serialize = "vmin")]
+    #[strum(serialize = "vset", serialize = "vshl", serialize = "vshr", serialize = "vsub")]
+    OtherArithmetic,
     /// Any other instruction.
     #[strum(disabled)]
     Unknown,
@@ -142,6 +147,7 @@ impl Opcode {
                 | Neg
                 | Not
                 | Or
+                | OtherArithmetic
                 | Popc
                 | Prmt
                 | Rcp
@@ -324,6 +330,9 @@ pub enum Modifier {
     Store,
     Sync,
     To,
+    /// A load may not be served by the L1 cache.
+    #[strum(serialize = "acquire", serialize = "cg", serialize = "cv", serialize = "relaxed", serialize = "volatile")]
+    Uncached,
     Uni,
     Up,
     Warp,

@@ -161,6 +161,12 @@ pub enum Callee {
 }
 
 impl Instruction {
+    /// Its opcode as it is written or, for a call, the function that it names.
+    pub fn name(&self) -> &str {
+        let syntax = syntax::Syntax::parse(&self.text);
+        if self.operation.opcode == Opcode::Call { syntax.target().0 } else { syntax.opcode }
+    }
+
     /// Its opcode, modifiers and constants, which stay the same when an edit elsewhere renumbers
     /// registers and labels.
     pub fn outline(&self) -> impl Iterator<Item = &str> {

@@ -47,6 +47,12 @@ impl<'a> Syntax<'a> {
         };
         self.operands.split(is_separator).map(str::trim).filter(|operand| !operand.is_empty()).collect()
     }
+
+    /// What a call names, and whether a prototype follows its arguments.
+    pub fn target(&self) -> (&'a str, bool) {
+        let mut names = self.operands().into_iter().filter(|operand| !operand.starts_with('('));
+        (names.next().unwrap_or_default(), names.next().is_some())
+    }
 }
 
 /// Whether `c` can be part of a PTX identifier.

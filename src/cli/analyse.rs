@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use wcet::analysis::Structure;
 use wcet::bound::{Bounds, Method};
 use wcet::pipeline::{self, Analysis, Baseline, Checks, GateError, PipelineError, Request};
-use wcet::report::{Report, Status, Verdict, write_csv, write_html, write_junit, write_text};
+use wcet::report::{Report, Status, Verdict, write_csv, write_facts, write_html, write_junit, write_text};
 use wcet::trace::{list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
 
@@ -24,8 +24,10 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
             .build_global()
             .map_err(|error| Failure::Usage(format!("--jobs {jobs}: {error}")))?;
     }
-    let outputs =
-        [&arguments.html, &arguments.junit, &arguments.csv].into_iter().filter_map(Option::as_deref).collect_vec();
+    let outputs = [&arguments.html, &arguments.junit, &arguments.csv, &arguments.write_facts]
+        .into_iter()
+        .filter_map(Option::as_deref)
+        .collect_vec();
     check_apart(&outputs, &inputs(arguments)?)?;
     outputs.iter().try_for_each(|file| prepare_file(file))?;
     arguments.output.prepare()?;
@@ -47,7 +49,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     let analysis = pipeline::analyse(Request {
         runs: list_sources(&[&arguments.traces, recorded.as_slice()].concat())?,
         program,
-        facts,
+        facts: facts.clone(),
         method: arguments.method,
         kernels: arguments.kernel.clone(),
         clock: arguments.clock,
@@ -57,6 +59,9 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     })?;
 
     write_files(arguments, &analysis)?;
+    if let Some(file) = &arguments.write_facts {
+        write_file(file, |out| write_facts(&analysis.report, facts.as_ref().map(|(_, text)| &text[..]), out))?;
+    }
     let Analysis { report, is_blocked, .. } = analysis;
     // A program that asked for JSON learns the cause from it. A person has the error.
     if !is_blocked || arguments.output.json {
@@ -110,9 +115,11 @@ fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result
 }
 
 fn outcome(report: &Report) -> Outcome {
-    if report.checks.iter().any(|check| check.verdict == Verdict::Failed) {
+    let is_refuted = report.kernels.iter().flat_map(|kernel| &kernel.model_faults).any(|fault| fault.is_raised);
+    let lacks_facts = report.checks.iter().any(|check| check.rests_on_observed_limits);
+    if is_refuted || report.checks.iter().any(|check| check.verdict == Verdict::Failed) {
         Outcome::Exceeded
-    } else if report.kernels.iter().any(|kernel| kernel.status == Status::Unbounded) {
+    } else if lacks_facts || report.kernels.iter().any(|kernel| kernel.status == Status::Unbounded) {
         Outcome::Unbounded
     } else {
         Outcome::Success

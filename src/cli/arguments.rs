@@ -17,8 +17,8 @@ Exit codes:
   0  every launched kernel has a bound
   1  bad or incomplete input, or a failed run; no bound is printed
   2  bad usage
-  3  a launched kernel has no finite bound
-  4  a deadline, a baseline or a validation is exceeded";
+  3  a launched kernel has no finite bound, or a check would pass on an observed limit
+  4  a deadline, a baseline or a validation is exceeded, or a run exceeds the model";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,7 +71,7 @@ pub struct Analyse {
     /// The program, as a basic-block dump or PTX [default: what the traces hold or name]
     #[arg(long, value_name = "FILE")]
     pub cfg: Vec<PathBuf>,
-    /// Flow facts in TOML: loop limits, blocks that never run, and ranges of arguments
+    /// Flow facts in TOML: loop limits, blocks that never run, accesses like the runs', and ranges of arguments
     #[arg(long, value_name = "FILE")]
     pub facts: Option<PathBuf>,
     /// How to bound a warp
@@ -109,6 +109,9 @@ pub struct Analyse {
     /// Write the bounds and checks as JUnit XML
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub junit: Option<PathBuf>,
+    /// Write the observed limits as flow facts, after those of --facts, to review and commit
+    #[arg(long, value_name = "FILE", help_heading = "Output", conflicts_with = "record_only")]
+    pub write_facts: Option<PathBuf>,
     /// Write the edge table as CSV
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub csv: Option<PathBuf>,

@@ -10,6 +10,7 @@ use super::transactions::transactions;
 use super::value::{Extension, Value};
 use crate::cfg::{Address, Kind, Opcode, Operand, Owner, Space, Type};
 use crate::units::{Bytes, LANES};
+use itertools::Itertools;
 use smallvec::SmallVec;
 
 /// Where one lane's access goes. The space is unknown for a generic address that data decides.
@@ -31,16 +32,7 @@ impl Interpreter<'_> {
             lanes(site.active.may).map(|lane| self.target(state, site, address, lane)).collect();
         let elements =
             if operation.opcode == Opcode::St { operation.sources() } else { operation.destinations() }.len().max(1);
-        let access = Access {
-            transactions: transactions(
-                &mut self.domain,
-                &targets,
-                element.bytes() * elements as u64,
-                operation.blocks_warp(),
-            ),
-            is_by_data: site.active.may != site.active.must || targets.iter().any(|target| !target.address.is_known()),
-        };
-        self.tally.note_access(site.id, access);
+        self.note_access(site, &targets, element.bytes() * elements as u64);
         if !is_needed {
             return;
         }
@@ -50,6 +42,24 @@ impl Interpreter<'_> {
                 Opcode::St => self.store_elements(state, site, lane, target, element),
                 _ => self.atomic(state, site, lane, target, element),
             }
+        }
+    }
+
+    fn note_access(&mut self, site: &Site<'_>, targets: &[Target], bytes: u64) {
+        let needed = transactions(&mut self.domain, targets, bytes, site.operation.blocks_warp());
+        let is_scattered = targets.iter().any(|target| !target.address.is_known());
+        let access = Access {
+            space: targets.iter().map(|target| target.space).all_equal_value().ok().flatten(),
+            lanes: targets.len() as u64,
+            transactions: needed.count,
+            lines: needed.lines,
+            is_scattered,
+            is_by_data: is_scattered || site.active.may != site.active.must,
+        };
+        self.tally.note_access(site.id, access);
+        let is_widest = self.widest.get(&site.id).is_none_or(|(widest, _)| needed.count > widest.count);
+        if let Some(first) = targets.first().filter(|_| is_widest && needed.stretch > 0) {
+            self.widest.insert(site.id, (needed, first.address.slopes));
         }
     }
 

@@ -12,7 +12,7 @@ use super::tally::Tally;
 use super::threads::{Place, Threads};
 use super::value::Value;
 use super::warp::Warp;
-use super::{Dimensions, Field, Launch, Plan, Stop};
+use super::{Census, Dimensions, Field, Launch, Plan, Stop, Tiling};
 use std::ops::Range;
 
 /// A range for each coordinate, the outermost counter's first.
@@ -93,6 +93,9 @@ impl Classes<'_> {
         for range in class.iter_mut().rev() {
             range.end = range.start + 1 + interpreter.domain.close(Some(range.end - range.start - 1)).unwrap_or(0);
         }
-        Ok((class, interpreter.tally))
+        let Interpreter { mut tally, widest, domain, .. } = interpreter;
+        let tilings = widest.iter().map(|(&id, &(own, slopes))| (id, Tiling::new(own, domain.row(slopes), &class)));
+        tally.census = Census::of(&class, tally.blocks.keys().copied(), tilings.collect());
+        Ok((class, tally))
     }
 }

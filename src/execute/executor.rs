@@ -1,8 +1,8 @@
 //! The executions of a program's recorded launches, each made once for all runs and threads.
 
 use super::{Extent, Launch, Plan, Stop, Tally, WarpPaths, execute};
-use crate::analysis::{Structure, timing_operands};
-use crate::cfg::{FunctionId, Space};
+use crate::analysis::Structure;
+use crate::cfg::FunctionId;
 use crate::trace::LaunchRecord;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
@@ -62,23 +62,11 @@ impl<'s> Executor<'s> {
             // dependence does not know the arguments. Either can show that data has no say.
             let is_regular = tally.as_ref().is_ok_and(|tally| !tally.depends_on_data)
                 || self.structure.dependence(kernel).is_regular();
-            let chooses_lines = !is_regular && self.chooses_lines(kernel, tally.as_ref().ok());
+            let can_run = |block| tally.as_ref().map_or(true, |tally| tally.blocks.contains_key(&block));
+            let chooses_lines =
+                !is_regular && self.structure.dependence(kernel).chooses_lines(&self.structure.program, can_run);
             (Arc::new(Executed { launch: launch.clone(), tally, is_regular, chooses_lines }), paths)
         };
         entry.get_or_init(work).clone()
-    }
-
-    /// Whether data has a say in an access outside shared memory: in its address, or in whether it is made.
-    fn chooses_lines(&self, kernel: FunctionId, tally: Option<&Tally>) -> bool {
-        let (program, dependence) = (&self.structure.program, self.structure.dependence(kernel));
-        let controlled = dependence.blocks.iter().flat_map(|&block| program.blocks[block].instructions.iter());
-        let accesses = controlled.filter(|&id| !timing_operands(&program.instructions[id].operation).is_empty());
-        let mut by_data = accesses.chain(dependence.guards.iter().copied()).chain(dependence.addresses.iter().copied());
-        by_data.any(|id| {
-            let operation = &program.instructions[id].operation;
-            let is_control = operation.opcode.jumps() || operation.is_barrier();
-            let can_run = tally.is_none_or(|tally| tally.blocks.contains_key(&program.block_of(id)));
-            can_run && !is_control && operation.space != Some(Space::Shared)
-        })
     }
 }

@@ -3,17 +3,19 @@
 use super::Stop;
 use super::addresses::window;
 use super::arithmetic::source_bits;
-use super::domain::Domain;
+use super::domain::{Domain, Slopes};
 use super::memory::BlockMemory;
 use super::plan::{Home, Plan};
 use super::state::{Lanes, Mask, State, lanes};
 use super::symbolic::{Approximations, Calculation};
 use super::tally::{Certainty, Tally};
 use super::threads::Threads;
+use super::transactions::Transactions;
 use super::value::Value;
 use crate::analysis::timing_operands;
 use crate::cfg::{BlockId, FunctionId, InstructionId, Modifier, Opcode, Operand, Operation, Space};
 use crate::units::LANES;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// What runs one warp's instructions, and notes what they do.
@@ -24,6 +26,8 @@ pub struct Interpreter<'a> {
     /// The contents of memory, if they are known.
     pub memory: Option<BlockMemory<'a>>,
     pub tally: Tally,
+    /// For each access to known global addresses, its execution with the most sectors, and how that moves.
+    pub widest: FxHashMap<InstructionId, (Transactions, Slopes)>,
     /// How many more instructions may be executed.
     pub fuel: u64,
     /// How many loops that data ends, and how many calls, are being followed inside each other.
@@ -61,6 +65,7 @@ impl<'a> Interpreter<'a> {
             threads,
             memory: None,
             tally: Tally::default(),
+            widest: FxHashMap::default(),
             fuel,
             open_loops: 0,
             open_calls: 0,

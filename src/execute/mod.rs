@@ -10,6 +10,7 @@
 //! | `warp` | Known branches, by a reconvergence stack |
 //! | `region` | Branches that data decides, thread by thread |
 //! | `acceleration`, `classes` | Many iterations, and many warps, in one execution |
+//! | `transactions`, `tally`, `census` | What one access needs, what one warp does, and what all do together |
 //! | `executor`, `paths` | Recorded launches, and the paths that their warps are checked against |
 //! | `replay` | The same instructions with all of memory known |
 
@@ -17,6 +18,7 @@ mod acceleration;
 mod access;
 mod addresses;
 mod arithmetic;
+mod census;
 mod classes;
 mod collectives;
 mod control;
@@ -37,6 +39,7 @@ mod transactions;
 mod value;
 mod warp;
 
+pub use census::{Attendance, Census, Tiling};
 pub use executor::{Executed, Executor};
 pub use launch::{Dimensions, Field, Launch, Values};
 pub use memory::Contents;
@@ -99,7 +102,7 @@ pub fn execute(plan: &Plan<'_>, launch: &Launch) -> Result<Execution, Stop> {
         let mut execution = Execution::default();
         Classes { plan, launch, counted, fuel }.run(|class, tally| {
             execution.paths.add(class, &tally.blocks);
-            execution.tally.cover(&tally);
+            execution.tally.add_class(&tally);
         })?;
         Ok(execution)
     };

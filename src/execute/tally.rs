@@ -1,7 +1,8 @@
 //! What warps do: the blocks that they run, their loops' iterations and their accesses.
 
+use super::Census;
 use crate::analysis::LoopId;
-use crate::cfg::{BlockId, InstructionId};
+use crate::cfg::{BlockId, InstructionId, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Whether data decides which lanes run some code.
@@ -34,10 +35,18 @@ impl std::fmt::Display for Executions {
 }
 
 /// The worst of one instruction's accesses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
-    /// Sectors of global memory, or turns at the fullest bank of shared memory.
+    /// The memory that they go to, if that is always the same and known.
+    pub space: Option<Space>,
+    /// The lanes that make one.
+    pub lanes: u64,
+    /// Sectors of global or local memory, or turns at the fullest bank of shared memory.
     pub transactions: u64,
+    /// The lines that those sectors lie in.
+    pub lines: u64,
+    /// Whether data decides its addresses.
+    pub is_scattered: bool,
     /// Whether data decides its addresses or its guard.
     pub is_by_data: bool,
 }
@@ -54,6 +63,8 @@ pub struct Tally {
     pub trips: FxHashMap<LoopId, Option<u64>>,
     /// The accesses that can be made.
     pub accesses: FxHashMap<InstructionId, Access>,
+    /// What the warps of a launch do together.
+    pub census: Census,
     /// Whether data has a say in any branch, guard or address.
     pub depends_on_data: bool,
 }
@@ -78,9 +89,13 @@ impl Tally {
     }
 
     pub(super) fn note_access(&mut self, id: InstructionId, access: Access) {
-        let own = self.accesses.entry(id).or_default();
+        let own = self.accesses.entry(id).or_insert(access);
         *own = Access {
+            space: own.space.filter(|_| own.space == access.space),
+            lanes: own.lanes.max(access.lanes),
             transactions: own.transactions.max(access.transactions),
+            lines: own.lines.max(access.lines),
+            is_scattered: own.is_scattered || access.is_scattered,
             is_by_data: own.is_by_data || access.is_by_data,
         };
         self.depends_on_data |= access.is_by_data;
@@ -91,9 +106,16 @@ impl Tally {
         self.absorb(iteration, |own, each| own.saturating_add(each.saturating_mul(times)));
     }
 
-    /// Widens it to cover what other warps do.
+    /// Takes in other warps of the same launch.
+    pub(super) fn add_class(&mut self, other: &Self) {
+        self.absorb(other, u64::max);
+        self.census.add(&other.census);
+    }
+
+    /// Widens it to cover what another launch does.
     pub fn cover(&mut self, other: &Self) {
         self.absorb(other, u64::max);
+        self.census.cover(&other.census);
     }
 
     fn absorb(&mut self, other: &Self, count: impl Fn(u64, u64) -> u64) {

@@ -166,5 +166,23 @@ pub(super) fn compare(
         }
     };
     let causes = if verdict == Verdict::Failed { causes } else { Vec::new() };
-    Check { kind, kernel: kernel.name.clone(), verdict, value, limit: Some(limit), message, causes }
+    Check { value, limit: Some(limit), causes, ..Check::new(kind, &kernel.name, verdict, message) }
+}
+
+/// Leaves a check undecided if it has passed on a bound that promises too little.
+pub(super) fn withhold(report: &Report, check: Check) -> Check {
+    let kernel = report.kernels.iter().find(|kernel| kernel.name == check.kernel);
+    let Some(kernel) = kernel.filter(|_| check.verdict == Verdict::Passed) else { return check };
+    let (reason, causes) = match &kernel.observed_limits[..] {
+        _ if kernel.model_faults.iter().any(|fault| fault.is_raised) => {
+            ("a run shows the model to be wrong", Vec::new())
+        }
+        [] => return check,
+        limits => (
+            "that rests on observed limits. Review those that --write-facts writes, and pass them with --facts",
+            limits.iter().map(|limit| limit.description.clone()).collect(),
+        ),
+    };
+    let message = format!("{}, but {reason}", check.message);
+    Check { verdict: Verdict::Undecided, rests_on_observed_limits: !causes.is_empty(), message, causes, ..check }
 }

@@ -184,6 +184,6 @@ impl Checks {
         if let Some(Listed { sources, .. }) = &self.validation {
             checks.extend(validation::validate(evidence, report.method, bounds, Further { analysed, sources })?);
         }
-        Ok(checks)
+        Ok(checks.into_iter().map(|check| gates::withhold(report, check)).collect())
     }
 }

@@ -4,6 +4,7 @@
 //! in the same state. That state is left by the calls before it, and by the data of any earlier
 //! launch that is not regular.
 
+use super::heap::{Buffers, Heap};
 use super::{Extreme, SourceId};
 use crate::cfg::FunctionId;
 use crate::execute::{Executed, Executor, Field, Launch, WarpPaths};
@@ -86,6 +87,8 @@ pub struct Records {
     pub launches: BTreeMap<Launch, Recorded>,
     /// By index, the extremes of the arguments that are one number, whether or not they can change the time.
     pub extremes: BTreeMap<usize, ArgumentExtremes>,
+    /// The memory that they find.
+    pub buffers: Buffers,
     /// How many launches have no arguments.
     pub missing: u64,
     /// The most that can differ in the state in which one of them finds the GPU.
@@ -101,7 +104,7 @@ pub struct Records {
 impl Records {
     /// Those of one launch that took `time`.
     pub(super) fn of(launch: Option<&Prepared>, time: Cycles, source: SourceId) -> Self {
-        let Some(Prepared { executed, record, history, before, earlier, .. }) = launch.cloned() else {
+        let Some(Prepared { executed, record, buffers, history, before, earlier, .. }) = launch.cloned() else {
             return Self { missing: 1, ..Self::default() };
         };
         let extremes = (0..record.arguments.len())
@@ -118,6 +121,7 @@ impl Records {
         Self {
             launches: [(executed.launch.clone(), recorded)].into(),
             extremes,
+            buffers,
             before,
             earlier,
             history,
@@ -146,6 +150,7 @@ impl Records {
         for (&index, more) in &other.extremes {
             self.extremes.entry(index).and_modify(|own| own.merge(more)).or_insert(*more);
         }
+        self.buffers.merge(&other.buffers);
         self.missing += other.missing;
         self.earlier.extend(&other.earlier);
         self.before = self.before.max(other.before);
@@ -159,6 +164,7 @@ impl Records {
 pub struct Prepared {
     executed: Arc<Executed>,
     record: Arc<LaunchRecord>,
+    buffers: Buffers,
     history: u64,
     before: Before,
     earlier: BTreeSet<FunctionId>,
@@ -171,6 +177,7 @@ pub struct History {
     calls: VecDeque<HostCall>,
     /// All that the current process has asked for so far.
     hasher: Xxh3,
+    heap: Heap,
     before: Before,
     launched: BTreeSet<FunctionId>,
     /// Why the trace has no calls, if it says.
@@ -195,8 +202,8 @@ impl History {
         while let Some(call) = self.calls.pop_front() {
             match call {
                 HostCall::Start => {
-                    (self.hasher, self.before) =
-                        (Xxh3::new(), if self.uses_several_streams() { Before::Timing } else { Before::Settled })
+                    (self.hasher, self.heap) = (Xxh3::new(), Heap::default());
+                    self.before = if self.uses_several_streams() { Before::Timing } else { Before::Settled };
                 }
                 HostCall::Launch(record) => {
                     let function = executor.structure.program.functions.position(|function| function.name == kernel);
@@ -215,6 +222,7 @@ impl History {
                     });
                     return Ok(Some(Prepared {
                         executed,
+                        buffers: self.heap.buffers_of(&record),
                         record: Arc::new(record),
                         history: self.hasher.digest(),
                         before,
@@ -222,7 +230,10 @@ impl History {
                         paths,
                     }));
                 }
-                call => call.hash(&mut self.hasher),
+                call => {
+                    self.heap.note(&call);
+                    call.hash(&mut self.hasher);
+                }
             }
         }
         Ok(None)

@@ -1,6 +1,7 @@
 //! A trace's events to a small, mergeable [`Profile`].
 
 mod gpu;
+mod heap;
 mod history;
 mod journal;
 mod listing;
@@ -12,6 +13,7 @@ mod steps;
 mod timings;
 mod warp;
 
+pub use heap::{Allocation, Buffers, PointerArgument};
 pub use history::{ArgumentExtremes, Before, Recorded, Records};
 pub use profiler::Profiler;
 pub use ranks::Ranks;

@@ -178,7 +178,9 @@ impl Timings {
             .loops
             .values_mut()
             .flat_map(|counts| [&mut counts.trips, &mut counts.trips_apart, &mut counts.stretch, &mut counts.total]);
-        loops.chain(self.ipoints.values_mut().map(|times| &mut times.slowest)).chain([&mut self.launches.spread])
+        let times = self.ipoints.values_mut().map(|times| &mut times.slowest);
+        let sizes = self.launches.records.buffers.by_pointer.values_mut().map(|own| &mut own.bytes);
+        loops.chain(times).chain(sizes).chain([&mut self.launches.spread])
     }
 
     /// Counts everything so far as one run.

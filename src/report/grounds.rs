@@ -1,10 +1,9 @@
 //! What a bound rests on and what would make it surer, in sentences.
 
-use super::launches::values;
 use super::words::{counted, grouped};
 use super::{DependenceReport, LaunchReport};
 use crate::analysis::{Dependence, Structure};
-use crate::bound::{Basis, Bounds, Evidence, Grounds, HORIZON, KernelBound, Limit, Method, TRUSTED_RUNS};
+use crate::bound::{Bounds, Evidence, Grounds, HORIZON, KernelBound, Limit, Method, TRUSTED_RUNS};
 use crate::cfg::{BlockId, FunctionId, InstructionId};
 use crate::profile::Profile;
 use itertools::Itertools;
@@ -84,14 +83,6 @@ fn on_launches(
             None => "The traces do not show the launches' arguments, which are taken to be those of the runs.".into(),
         });
     }
-    for (&field, range) in bound.arguments.iter().filter(|(_, range)| range.basis == Basis::Observed) {
-        let member = if field.offset.0 > 0 { format!(", at byte {},", field.offset) } else { String::new() };
-        let range = values(field, range.values);
-        all.push(format!(
-            "Argument {}{member} differs between runs, and keeps within its observed limits: {range}.",
-            field.index
-        ));
-    }
     let functions = evidence.structure.program.reachable_from(kernel);
     let unused = evidence.facts.loops.iter().filter(|&(id, fact)| {
         let function = evidence.structure.function_of_loop(*id);
@@ -126,7 +117,8 @@ pub fn assumptions(
     let (launches, is_default) = (&bound.pooled.launches, method == Method::Default);
     let has = |grounds: Grounds| bound.shapes.iter().any(|own| own.grounds == grounds);
     let loops = |test: fn(&Limit) -> bool| bound.limits.iter().filter(|(_, limit)| test(limit)).count();
-    let (observed, totals) = (loops(|own| own.basis == Basis::Observed), loops(|own| own.total.is_some()));
+    let totals = loops(|own| own.total.is_some() && own.rests_on_runs);
+    let is_modelled = is_default && (has(Grounds::PartlyRegular) || has(Grounds::Model));
     let all = [
         (
             has(Grounds::Exact),
@@ -136,9 +128,10 @@ pub fn assumptions(
             has(Grounds::Regular),
             "What earlier calls leave in the caches slows it no more than the runs and the allowance show.".into(),
         ),
+        (is_modelled, "Every access stays inside its buffer or variable.".into()),
         (
-            has(Grounds::PartlyRegular),
-            "Other inputs slow the blocks in which data has no say no more than the runs and the allowance show."
+            is_modelled && bound.is_measured,
+            "Other data costs what the model adds to the measured times, and shifts the warps against each other no more than the runs and the allowance show."
                 .into(),
         ),
         (
@@ -149,19 +142,18 @@ pub fn assumptions(
             "It reads no word of shared or local memory that it has not written, which could hold data.".into(),
         ),
         (
-            is_default && has(Grounds::Model),
-            "Other inputs make the blocks that ran no slower than the runs and the allowance show.".into(),
-        ),
-        (
             !is_default,
             "The classic method charges nothing for splits, blocks and iterations that no run showed.".into(),
         ),
-        (observed > 0, format!("Other inputs keep within the observed limit of {}.", counted(observed, "loop"))),
+        (
+            !bound.observed_limits.is_empty(),
+            format!("Other inputs keep within {}.", counted(bound.observed_limits.len(), "observed limit")),
+        ),
         (
             totals > 0,
             format!("A warp's entries of {} keep within the total seen, with its allowance.", counted(totals, "loop")),
         ),
-        (!facts.is_empty(), format!("These flow facts are true. {}.", facts.iter().unique().join("; "))),
+        (!facts.is_empty(), format!("These flow facts are true. {}.", facts.join("; "))),
         (
             launches.overlapped > 0,
             format!(
@@ -200,7 +192,7 @@ pub fn advice(profile: &Profile, method: Method, bounds: &Bounds) -> Option<Stri
         _ if inexact().next().is_none() => None,
         1 if runs > 1 => Some(format!("All {runs} runs were identical, so they count as one run and show no spread to base an allowance on. {vary}")),
         _ if method == Method::Classic => None,
-        1 => Some(format!("One run shows no spread, so the bound has no allowance for slower inputs. More runs would help: record {TRUSTED_RUNS} with different inputs.")),
+        1 => Some(format!("One run shows no spread, so measured times and observed limits have no allowance, and nothing says what differs between runs. More runs would help: record {TRUSTED_RUNS} with different inputs.")),
         _ if distinct < TRUSTED_RUNS && distinct < runs => Some(format!("Only {distinct} of {runs} runs differ. More runs would help if other inputs can be slower. {vary}")),
         _ if distinct < TRUSTED_RUNS => Some(format!("The allowance rests on only {distinct} runs. More runs would help: record at least {TRUSTED_RUNS}.")),
         _ => worst

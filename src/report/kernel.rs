@@ -2,11 +2,11 @@
 
 use super::functions::{block_source, loop_source};
 use super::{
-    Coverage, EdgeReport, KernelReport, LaunchTime, LimitReport, PathBlock, Place, RunTime, ShapeReport, SmWarps,
-    Status, Times, WarpTime, grounds, launches, lines, words,
+    Coverage, EdgeReport, KernelReport, LaunchTime, LaunchTimes, LimitReport, PathBlock, Place, RunTime, ShapeReport,
+    SmWarps, Status, Times, WarpTime, data, facts, grounds, launches, lines, words,
 };
 use crate::analysis::{LoopId, Structure};
-use crate::bound::{Basis, BlockCost, Bound, Evidence, Grounds, KernelBound, Limit, Method};
+use crate::bound::{Basis, BlockCost, Bound, Evidence, KernelBound, Limit, Method};
 use crate::cfg::{BlockId, FunctionId};
 use crate::profile::{Extreme, Origin, Profile, Timings};
 use crate::units::Cycles;
@@ -38,7 +38,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             grounds: own.map(|own| own.grounds),
         }
     };
-    let shares = worst.map(|worst| Shares::new(profile, id, worst, method));
+    let shares = worst.map(|worst| Shares { worst });
     let functions = functions(structure, id, pooled);
     let blocks = (functions.iter().flat_map(|&id| structure.program.functions[id].blocks.iter()))
         .filter(|&block| structure.dominators.is_reachable(block))
@@ -55,6 +55,12 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         .map_or(Vec::new(), |bound| launches::describe(&structure.program, id, bound));
     let is_ruled_out =
         |&&(block, covered): &&(BlockId, bool)| !covered && bound.is_some_and(|bound| bound.rules_out(block));
+    let bounded = bound.filter(|_| worst.is_some());
+    let observed_limits = bound.iter().flat_map(|bound| &bound.observed_limits);
+    let observed_limits = observed_limits.map(|&limit| data::observed_limit(structure, id, limit)).collect_vec();
+    let data_costs = bound.zip(worst).map_or(Vec::new(), |(bound, worst)| {
+        worst.data_costs.iter().map(|&cost| data::cost(structure, bound, cost)).collect()
+    });
     KernelReport {
         name: function.name.clone(),
         demangled: function.plain_name(),
@@ -65,7 +71,17 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         launches: launches.count,
         warps: pooled.warp_count(),
         warp: times(pooled.longest_warp, pooled.warp_total, pooled.warp_count(), warp.map(|warp| warp.bound)),
-        launch: times(launches.longest, launches.total, launches.count, worst.map(|worst| worst.launch)),
+        launch: LaunchTimes {
+            times: times(launches.longest, launches.total, launches.count, worst.map(|worst| worst.launch)),
+            // No run goes beyond the bound, whatever the spread suggests.
+            like_runs: bound.map(|bound| worst.map_or(bound.like_runs, |worst| worst.launch.min(bound.like_runs))),
+            witness: None,
+        },
+        holds_for: bounded.map(|bound| data::holds_for(method, bound, &observed_limits, facts.names.len())),
+        observed_limits,
+        has_unknown_sizes: bounded.is_some_and(|bound| bound.has_unknown_sizes),
+        data_costs,
+        model_faults: bounded.iter().flat_map(|bound| &bound.faults).map(data::fault).collect(),
         longest_wait: (launches.overlapped > 0).then_some(launches.wait),
         launch_time: bound.map(|_| match launches.timed {
             0 => LaunchTime::Issues,
@@ -96,8 +112,8 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .flat_map(|bound| &bound.obstacles)
             .map(|&obstacle| words::missing(structure, obstacle))
             .collect(),
-        facts_to_fill_in: bound.and_then(|bound| words::facts_to_fill_in(structure, &bound.obstacles)),
-        assumptions: bound.filter(|_| worst.is_some()).map_or(Vec::new(), |bound| {
+        facts_to_fill_in: bound.and_then(|bound| facts::to_fill_in(structure, &bound.obstacles)),
+        assumptions: bounded.map_or(Vec::new(), |bound| {
             grounds::assumptions(evidence, method, (id, bound), &covered_launches, &facts.names)
         }),
         covered_launches,
@@ -134,6 +150,8 @@ fn facts_on<'a>(
     let mut found = KernelFacts::default();
     for &(block, covered) in blocks.iter().filter(|_| method == Method::Default) {
         found.names.extend(evidence.facts.never.get(&block).map(String::as_str));
+        let instructions = evidence.structure.program.blocks[block].instructions.iter().filter(|_| covered);
+        found.names.extend(instructions.filter_map(|id| evidence.facts.accesses.get(&id)).map(String::as_str));
         let Some(id) = evidence.structure.loops.headed_by(block) else { continue };
         let Some(fact) = evidence.facts.loops.get(&id) else { continue };
         found.names.push(&fact.name);
@@ -145,7 +163,7 @@ fn facts_on<'a>(
     }
     let arguments = evidence.facts.arguments.iter().filter(|fact| fact.kernel == kernel && method == Method::Default);
     found.names.extend(arguments.map(|fact| fact.name.as_str()));
-    found
+    KernelFacts { names: found.names.into_iter().unique().collect(), ..found }
 }
 
 fn place(profile: &Profile, origin: Origin) -> Place {
@@ -159,20 +177,11 @@ fn mean(total: u128, count: u64) -> f64 {
 /// Turns a time on the worst path into its share of the launch bound.
 struct Shares<'a> {
     worst: &'a Bound,
-    waves: u64,
 }
 
-impl<'a> Shares<'a> {
-    fn new(profile: &Profile, kernel: FunctionId, worst: &'a Bound, method: Method) -> Self {
-        let timings = profile
-            .shapes
-            .get(&(kernel, worst.shape))
-            .filter(|_| method == Method::Default && worst.grounds == Grounds::Model);
-        Self { worst, waves: timings.map_or(1, |timings| timings.launches.waves) }
-    }
-
+impl Shares<'_> {
     fn of(&self, cycles: Cycles) -> f64 {
-        (cycles.0 as f64 * self.waves as f64 / self.worst.launch.0.max(1) as f64 * 1e4).round() / 1e4
+        (cycles.0 as f64 * self.worst.waves / self.worst.launch.0.max(1) as f64 * 1e4).round() / 1e4
     }
 }
 

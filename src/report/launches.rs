@@ -102,7 +102,7 @@ pub fn values(field: Field, values: Values) -> String {
 }
 
 /// A size in the largest unit that divides it.
-fn size(Bytes(bytes): Bytes) -> String {
+pub fn size(Bytes(bytes): Bytes) -> String {
     let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
     let (shift, unit) =
         units.into_iter().find(|&(shift, _)| bytes > 0 && bytes.trailing_zeros() >= shift).unwrap_or((0, "B"));

@@ -3,7 +3,9 @@
 //! A [`Report`] holds plain data: PCs, names and numbers, and no IDs. Its JSON form is described
 //! by `docs/report.schema.json`, which is generated from these types.
 
+mod data;
 pub(crate) mod earlier;
+mod facts;
 mod functions;
 mod grounds;
 mod html;
@@ -17,6 +19,7 @@ mod types;
 pub(crate) mod words;
 
 pub use earlier::read_text;
+pub use facts::write_facts;
 pub use html::write_html;
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
 pub use tables::{write_csv, write_junit};
@@ -24,7 +27,8 @@ pub use text::{write_graphs_text, write_text};
 pub use types::*;
 
 use crate::analysis::Structure;
-use crate::bound::{Bounds, Evidence, Method};
+use crate::bound::{Bounds, Evidence, Grounds, KernelBound, Method};
+use crate::machine::DEFAULT_NAME;
 use xxhash_rust::xxh3::Xxh3;
 
 impl Report {
@@ -32,12 +36,15 @@ impl Report {
     pub fn new(evidence: Evidence<'_>, method: Method, bounds: &Bounds) -> Self {
         let Evidence { structure, profile, .. } = evidence;
         let options = profile.configuration.as_ref().map(|(_, options)| options);
+        let is_modelled = |bound: &KernelBound| method == Method::Default && bound.grounds() > Some(Grounds::Regular);
+        let needs_machine = bounds.iter().flat_map(|(_, bound)| bound).any(is_modelled);
         Self {
             schema: 1,
             version: env!("CARGO_PKG_VERSION").into(),
             method,
             program_hash: program_hash(structure),
             configuration_hash: options.map(|options| hash(options.iter().flat_map(|(name, value)| [name, value]))),
+            assumed_machine: (needs_machine && profile.machine().is_assumed).then(|| DEFAULT_NAME.into()),
             clock_hz: profile.machine().clock,
             issues: profile.issues,
             runs: profile.runs.len(),

@@ -21,6 +21,7 @@ impl<'a> Case<'a> {
         let problem = match check.verdict {
             Verdict::Passed => None,
             Verdict::Failed => Some("failure"),
+            Verdict::Undecided if check.rests_on_observed_limits => Some("failure"),
             Verdict::Undecided => Some("skipped"),
         };
         let name = format!("{:?}", check.kind).to_lowercase();
@@ -32,7 +33,9 @@ impl<'a> Case<'a> {
 pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let mut cases = Vec::new();
     for kernel in &report.kernels {
+        let raised = kernel.model_faults.iter().find(|fault| fault.is_raised);
         let (problem, message) = match (kernel.status, kernel.launch.bound) {
+            _ if raised.is_some() => (Some("failure"), raised.iter().map(|fault| &fault.message[..]).collect()),
             (_, Some(bound)) => (None, format!("{bound} cycles")),
             (Status::NotRun, _) => (Some("skipped"), "no run launches it".into()),
             _ => (Some("failure"), "no finite bound".into()),

@@ -1,8 +1,8 @@
 //! The report for a terminal. Styles are ANSI codes, which the caller's stream strips elsewhere.
 
 use super::words::{counted, grouped};
-use super::{Check, KernelReport, LaunchTime, Place, Report, Status, Verdict};
-use crate::bound::{Basis, Grounds, Method};
+use super::{Check, DataCostReport, KernelReport, LaunchTime, ObservedLimitReport, Place, Report, Status, Verdict};
+use crate::bound::{Basis, Method};
 use crate::printable;
 use crate::units::{Cycles, Hertz, Pc};
 use anstyle::{AnsiColor, Style};
@@ -30,6 +30,7 @@ pub fn write_text(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Re
     if !report.pending_runs.is_empty() {
         page.paragraph("Left out, as still going or interrupted: ", &report.pending_runs.join(", "))?;
     }
+    page.gaps()?;
     page.summary()?;
     for kernel in report.kernels.iter().filter(|kernel| kernel.status != Status::NotRun) {
         page.kernel(kernel)?;
@@ -166,24 +167,54 @@ impl<R> Page<'_, R> {
 }
 
 impl Page<'_> {
+    /// What the traces leave out, and the bounds so take at its worst.
+    fn gaps(&mut self) -> io::Result<()> {
+        let unknown = self.report.kernels.iter().filter(|kernel| kernel.has_unknown_sizes);
+        let names = unknown.map(|kernel| &kernel.demangled).join(", ");
+        if !names.is_empty() {
+            let advice = "Record the runs with --runs, or give the sizes in [[argument]] facts";
+            let text = format!("{names} may reach buffers as large as memory, which raises the bound. {advice}.");
+            self.paragraph("Unknown buffer sizes: ", &text)?;
+        }
+        let assumed = self.report.assumed_machine.iter();
+        assumed
+            .map(|name| format!("the model is of {name}."))
+            .try_for_each(|text| self.paragraph("No configuration: ", &text))
+    }
+
     fn summary(&mut self) -> io::Result<()> {
         let clock = self.report.clock_hz;
         let row = |kernel: &KernelReport| {
+            let launch = &kernel.launch;
             let bound = match kernel.status {
-                Status::Bounded => cycles(kernel.launch.bound),
+                Status::Bounded => cycles(launch.bound),
                 Status::Unbounded => "unbounded".into(),
                 Status::NotRun => "not run".into(),
             };
-            let ratio = kernel.launch.bound.zip(kernel.launch.observed_max.filter(|max| max.0 > 0));
-            let ratio = ratio.map_or("-".into(), |(bound, max)| format!("{:.2}", bound.0 as f64 / max.0 as f64));
-            let time = clock.map(|hertz| kernel.launch.bound.map_or("-".into(), |bound| seconds(bound, hertz)));
-            [kernel.demangled.clone(), grouped(kernel.launches), cycles(kernel.launch.observed_max), bound, ratio]
-                .into_iter()
-                .chain(time)
-                .collect()
+            let time = clock.map(|hertz| launch.bound.map_or("-".into(), |bound| seconds(bound, hertz)));
+            let figures = [grouped(kernel.launches), cycles(launch.observed_max), cycles(launch.like_runs), bound];
+            let holds_for = kernel.holds_for.clone().unwrap_or_default();
+            [kernel.demangled.clone()].into_iter().chain(figures).chain(time).chain([holds_for]).collect()
         };
-        let headings = ["Kernel", ">Launches", ">Observed max", ">Bound", ">Ratio", ">Bound in time"];
-        self.table("", &headings[..5 + usize::from(clock.is_some())], self.report.kernels.iter().map(row), usize::MAX)
+        let figures = ["Kernel", ">Launches", ">Observed", ">Like the runs", ">Bound"];
+        let headings = figures.into_iter().chain(clock.map(|_| ">In time")).chain(["Holds for"]).collect_vec();
+        self.table("", &headings, self.report.kernels.iter().map(row), usize::MAX)
+    }
+
+    /// The observed limits, and what data adds in each place.
+    fn data(&mut self, kernel: &KernelReport) -> io::Result<()> {
+        let limit = |own: &ObservedLimitReport| {
+            vec![own.description.clone(), own.observed.map_or("-".into(), grouped), cycles(own.cycles_per_trip)]
+        };
+        let headings = ["Observed limit (--write-facts writes them out)", ">Seen", ">Each further trip"];
+        self.table("  ", &headings, kernel.observed_limits.iter().map(limit), self.rows)?;
+        let cost = |own: &DataCostReport| {
+            let entries = own.fact.iter().flat_map(|fact| fact.lines()).filter(|line| !line.starts_with("function"));
+            let fact = entries.filter_map(|line| line.split("  #").next()).join(" ");
+            vec![own.cause.to_string(), located(own.pc, &own.source), grouped(own.cycles.0), fact]
+        };
+        let headings = ["Data adds by", "At", ">Cycles", "Unless this fact is true"];
+        self.table("  ", &headings, kernel.data_costs.iter().map(cost), self.rows)
     }
 
     fn kernel(&mut self, kernel: &KernelReport) -> io::Result<()> {
@@ -220,6 +251,12 @@ impl Page<'_> {
                 &named.iter().map(|(name, time)| format!("{name} {}", grouped(time.0))).join(", "),
             )?;
         }
+        let by_cause = kernel.data_costs.iter().map(|own| (own.cause, own.cycles.0));
+        let by_cause = by_cause.into_grouping_map().reduce(|sum, _, more| sum.saturating_add(more));
+        if !by_cause.is_empty() {
+            let mut named = by_cause.into_iter().sorted().map(|(cause, time)| format!("{cause} {}", grouped(time)));
+            self.paragraph("  Data adds   ", &named.join(", "))?;
+        }
         if let Some((divergence, warp)) = kernel.divergence.zip(kernel.warp.bound) {
             let share = |time: Cycles| {
                 format!("{} ({} of the warp bound)", grouped(time.0), percent(time.0 as f64 / warp.0.max(1) as f64))
@@ -250,7 +287,9 @@ impl Page<'_> {
                 counted(coverage.blocks, "block")
             ),
         )?;
+        self.data(kernel)?;
         self.tables(kernel)?;
+        self.list("Faults of the model:", &kernel.model_faults.iter().map(|own| own.message.clone()).collect_vec())?;
         self.list("No bound, because:", &kernel.missing)?;
         if let Some(facts) = &kernel.facts_to_fill_in {
             writeln!(self.out, "\n  Fill in these facts, and pass their file with --facts:\n")?;
@@ -258,8 +297,7 @@ impl Page<'_> {
                 .lines()
                 .try_for_each(|line| writeln!(self.out, "{}", format!("    {}", printable::line(line)).trim_end()))?;
         }
-        let verb = if kernel.grounds == Some(Grounds::Exact) { "holds" } else { "is an estimate" };
-        self.list(&format!("The bound {verb} under these assumptions:"), &kernel.assumptions)
+        self.list("The bound rests on these assumptions:", &kernel.assumptions)
     }
 
     fn tables(&mut self, kernel: &KernelReport) -> io::Result<()> {
@@ -272,7 +310,7 @@ impl Page<'_> {
         let row = |block: &&super::PathBlock| {
             let notes = [
                 (!block.covered, "never ran"),
-                (block.crowded, "priced for all warps at once"),
+                (block.crowded, "mostly waits for other warps"),
                 (block.splits, "splits the warp"),
             ]
             .into_iter()

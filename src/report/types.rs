@@ -19,6 +19,8 @@ pub struct Report {
     pub program_hash: String,
     /// A hash of the simulator's options, where the traces show them.
     pub configuration_hash: Option<String>,
+    /// The GPU that the model stands in with, where it is needed and the traces show no configuration.
+    pub assumed_machine: Option<String>,
     /// The core clock in hertz, where it was given or the traces show it.
     pub clock_hz: Option<Hertz>,
     /// The number of issue records read.
@@ -136,7 +138,17 @@ pub struct KernelReport {
     /// A warp's time, from its first issue to its last.
     pub warp: Times,
     /// A launch's time.
-    pub launch: Times,
+    pub launch: LaunchTimes,
+    /// The data that the bound holds for, in a few words: `any data`, or the limits that it needs.
+    pub holds_for: Option<String>,
+    /// The limits that the bound needs and that only the runs support. No check passes while there is one.
+    pub observed_limits: Vec<ObservedLimitReport>,
+    /// Whether the bound prices an access to a buffer of unknown size, which may be as large as memory.
+    pub has_unknown_sizes: bool,
+    /// What data can add to the launch, the largest first. The time of splits is also in the other causes'.
+    pub data_costs: Vec<DataCostReport>,
+    /// The runs that took longer than the model allows.
+    pub model_faults: Vec<FaultReport>,
     /// The longest that a launch waited behind kernels of other streams, which the bound leaves out.
     /// Null if no launch overlapped with another.
     pub longest_wait: Option<Cycles>,
@@ -201,6 +213,113 @@ pub struct Times {
     pub observed_mean: Option<f64>,
     /// The bound.
     pub bound: Option<Cycles>,
+}
+
+/// A launch's observed times, its bound, and what lies between them.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct LaunchTimes {
+    /// The observed times and their bound.
+    #[serde(flatten)]
+    pub times: Times,
+    /// What 1,000 such runs would reach: the longest seen and its allowance. It promises nothing.
+    pub like_runs: Option<Cycles>,
+    /// The slowest launch that a search found. Null without a search.
+    pub witness: Option<Cycles>,
+}
+
+impl std::ops::Deref for LaunchTimes {
+    type Target = Times;
+
+    fn deref(&self) -> &Times {
+        &self.times
+    }
+}
+
+/// What an observed limit is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LimitKind {
+    /// The trips of a loop that data ends.
+    Loop,
+    /// The values of an argument that differs between runs.
+    Argument,
+    /// The size of a buffer that differs between runs.
+    Buffer,
+}
+
+/// A limit that only the runs support, with its allowance.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ObservedLimitReport {
+    /// What it is on.
+    pub kind: LimitKind,
+    /// The mangled name of the loop's function, or of the kernel.
+    pub function: String,
+    /// A loop's header.
+    pub pc: Option<Pc>,
+    /// The source line of a loop's test.
+    pub source: Option<String>,
+    /// The argument, counted from 0.
+    pub index: Option<usize>,
+    /// An argument's least value.
+    pub min: Option<i64>,
+    /// The most trips, the greatest value, or the most bytes.
+    pub max: i128,
+    /// The most trips that the runs showed.
+    pub observed: Option<u64>,
+    /// What each further trip adds to the launch bound.
+    pub cycles_per_trip: Option<Cycles>,
+    /// The limit in a few words.
+    pub description: String,
+    /// The flow fact that states it, as TOML.
+    pub fact: String,
+}
+
+/// Something that data decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum DataCause {
+    /// Where an access goes.
+    Addresses,
+    /// How many lanes and warps run a block.
+    Lanes,
+    /// How often a loop iterates, beyond what the runs showed.
+    Trips,
+    /// Whether a branch splits a warp.
+    Splits,
+}
+
+/// The part of a launch bound that is due to one cause in one place.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct DataCostReport {
+    /// The cause.
+    pub cause: DataCause,
+    /// Its function's mangled name.
+    pub function: String,
+    /// The access, or the first PC of the block or the loop.
+    pub pc: Pc,
+    /// Its source line.
+    pub source: Option<String>,
+    /// Its time.
+    pub cycles: Cycles,
+    /// The flow fact that would remove it if it is true, as TOML. Null if the runs contradict any such fact.
+    pub fact: Option<String>,
+}
+
+/// A run that took longer than the model allows.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FaultReport {
+    /// Its launch shape.
+    pub shape: String,
+    /// The time of its launch or, if that is within the model, of its slowest warp.
+    pub observed: Cycles,
+    /// What the model gives for that.
+    pub modelled: Cycles,
+    /// Whether the bound had to be raised to that run, and so promises nothing. If false, it comes from
+    /// measurements that cover the run.
+    pub is_raised: bool,
+    /// The fault in a sentence.
+    pub message: String,
 }
 
 /// What a launch's time is measured by.
@@ -275,7 +394,7 @@ pub struct PathBlock {
     pub pc: Pc,
     /// Its source line.
     pub source: Option<String>,
-    /// How often the worst warp runs it.
+    /// How often the worst warp runs it. That is 0 if it only waits for others that do.
     pub count: u64,
     /// The time of all those executions.
     pub cycles: Cycles,
@@ -283,7 +402,7 @@ pub struct PathBlock {
     pub share: f64,
     /// Whether any launch of this kernel reached it. If not, it is priced from its instructions.
     pub covered: bool,
-    /// Whether it is priced above what was seen, for all resident warps running it at once.
+    /// Whether most of its time is waits for other warps that run it, beyond any that were measured.
     pub crowded: bool,
     /// Whether the worst path splits the warp at its end.
     pub splits: bool,
@@ -431,7 +550,7 @@ pub enum Verdict {
     Passed,
     /// The value exceeds the limit.
     Failed,
-    /// There is nothing to compare.
+    /// There is nothing to compare, or it would pass on an observed limit.
     Undecided,
 }
 
@@ -448,6 +567,8 @@ pub struct Check {
     pub value: Option<Cycles>,
     /// The time that it must not exceed.
     pub limit: Option<Cycles>,
+    /// Whether it would have passed, but for the kernel's observed limits.
+    pub rests_on_observed_limits: bool,
     /// The outcome in a sentence.
     pub message: String,
     /// The blocks, loops or edges behind a failure, largest first.
@@ -457,6 +578,15 @@ pub struct Check {
 impl Check {
     /// A check without figures or causes.
     pub(crate) fn new(kind: CheckKind, kernel: &str, verdict: Verdict, message: String) -> Self {
-        Self { kind, kernel: kernel.into(), verdict, value: None, limit: None, message, causes: Vec::new() }
+        Self {
+            kind,
+            kernel: kernel.into(),
+            verdict,
+            value: None,
+            limit: None,
+            rests_on_observed_limits: false,
+            message,
+            causes: Vec::new(),
+        }
     }
 }

@@ -3,7 +3,6 @@
 use super::functions::loop_source;
 use crate::analysis::{IpointId, LoopId, Structure};
 use crate::bound::Obstacle;
-use crate::cfg::BlockId;
 use itertools::Itertools;
 
 /// A count with its noun: `1 run`, `2 runs`.
@@ -40,30 +39,10 @@ pub fn missing(structure: &Structure, obstacle: Obstacle) -> String {
         Obstacle::Recursion(id) => format!("Recursion: {} can call itself, and nothing limits the depth. Rewrite it as a loop.", structure.program.functions[id].plain_name()),
         Obstacle::IndirectCall(at) => format!("The indirect call at PC {} can reach any function. Call directly or, if it never runs, say so in a flow fact.", call(at)),
         Obstacle::UnknownCallee(at) => format!("No run made the call at PC {}, and the program given does not hold its callee. Pass all the PTX with --cfg or, if it never runs, say so in a flow fact.", call(at)),
+        Obstacle::UnknownInstruction(id) => format!("The model does not know `{}` at PC {}, and no run times it for every input: it never ran, or data reaches its operands. Replace it or, if it never runs, say so in a flow fact.", structure.program.instructions[id].name(), structure.program.instructions[id].pc),
         Obstacle::EndUnseen => "The traces list only each block's first instruction and give no gpu_sim_cycle, so nothing times a warp's last block. Keep the simulator's statistics in the trace, or record every instruction.".into(),
         Obstacle::AmbiguousLaunches => "Launch boundaries are ambiguous: a warp starts after all earlier ones have ended, and neither `NEW KERNEL` nor gpu_sim_cycle says whether a new launch began. Keep one of them in the trace.".into(),
         Obstacle::PendingRuns => "A run is pending, and it may be the slowest. Wait for it, or repeat the recording command with --resume.".into(),
         Obstacle::Overflow => "The bound exceeds 2^64 cycles. Give the deepest loops lower limits in flow facts.".into(),
     }
-}
-
-pub fn facts_to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option<String> {
-    let program = &structure.program;
-    let place = |block: BlockId| {
-        let name = toml::Value::from(program.functions[program.blocks[block].function].name.as_str());
-        format!("function = {name}\npc = {}", program.block_pc(block))
-    };
-    let fact = |&obstacle: &Obstacle| match obstacle {
-        Obstacle::NoLimit(id) | Obstacle::BeyondRuns(id) => Some(format!(
-            "[[loop]]\n{}\nmax =   # the most iterations of one thread, for each entry{}\n",
-            place(structure.loops.all[id].header),
-            structure.unrolled(id).map_or(String::new(), |own| format!("; one does {} of the source's", own.factor))
-        )),
-        Obstacle::Endless(id) => Some(format!("[[never]]\n{}\n", place(structure.loops.all[id].header))),
-        Obstacle::IndirectCall(at) | Obstacle::UnknownCallee(at) => {
-            Some(format!("[[never]]\n{}\n", place(structure.ipg.ipoints[at].block)))
-        }
-        _ => None,
-    };
-    Some(obstacles.iter().filter_map(fact).join("\n")).filter(|facts| !facts.is_empty())
 }

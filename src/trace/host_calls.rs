@@ -59,8 +59,10 @@ impl LaunchRecord {
 /// One end of a copy.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {
-    /// The host's memory or, for a `cudaMemset`, a constant.
+    /// The host's memory.
     Host,
+    /// The constant of a `cudaMemset`. Unlike a copy, it leaves no line in the L2 cache.
+    Constant,
     /// Device memory from this address on.
     Device(DeviceAddress),
     /// A variable of the program, from an offset on.

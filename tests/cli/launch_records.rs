@@ -124,7 +124,7 @@ fn copies_and_waits_are_noted_in_order_without_host_addresses() {
         copy(device(Y, 8), Memory::Host, 16),
         HostCall::Copy { from: device(X, 0), to: device(Y, 0), bytes: Bytes(32), stream: Some(Stream(1)) },
         copy(Memory::Host, Memory::Symbol("table".into(), Bytes(4)), 8),
-        copy(Memory::Host, device(Y, 0), 1000),
+        copy(Memory::Constant, device(Y, 0), 1000),
         HostCall::Allocate(rows),
         copy(Memory::Host, device(rows, 0), 40),
         copy(Memory::Host, device(rows, 64), 40),

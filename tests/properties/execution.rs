@@ -113,7 +113,7 @@ fn check(case: &Case) {
     }
     if !exact.tally.depends_on_data {
         // Sectors are those of the worst alignment that a stride allows, which a small grid may lack.
-        let paths = Tally { accesses: known.accesses.clone(), ..exact.tally.clone() };
+        let paths = Tally { accesses: known.accesses.clone(), census: known.census.clone(), ..exact.tally.clone() };
         assert_eq!(paths, known, "data has no say, so nothing is left open");
     }
     if !exact.tally.depends_on_data || structure.dependence(KERNEL).is_regular() {

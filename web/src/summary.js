@@ -155,6 +155,22 @@ export function notices({ kernel, report }) {
       notice("undecided", "Left out", sentence(`Still going or interrupted: ${report.pending_runs.join(", ")}`)),
     kernel.status === "not-run" &&
       notice("undecided", "Not run", sentence("No trace launches this kernel, so only its code and graphs are shown.")),
+    ...kernel.model_faults.map(({ is_raised, message }) =>
+      notice(is_raised ? "failed" : "undecided", "Model fault", sentence(message)),
+    ),
+    kernel.has_unknown_sizes &&
+      notice(
+        "undecided",
+        "Unknown sizes",
+        sentence("The traces do not show the size of some buffers, so the bound takes them to be as large as memory."),
+      ),
+    kernel.observed_limits.length > 0 &&
+      notice(
+        "undecided",
+        "Observed limits",
+        sentence("Only the runs support these limits, so no check passes until flow facts state them:"),
+        bullets(kernel.observed_limits.map(({ description }) => description)),
+      ),
     kernel.missing.length > 0 &&
       notice("failed", "No bound", html("div", { class: "scroll" }, kernel.missing.map(sentence), form)),
   ];
@@ -165,10 +181,11 @@ export function assumptionList({ kernel, report }) {
   if (kernel.status === "not-run") return null;
   const lead =
     kernel.status === "bounded"
-      ? `The bound ${kernel.grounds === "exact" ? "holds" : "is an estimate"} under these assumptions:`
+      ? "The bound rests on these assumptions:"
       : "There is no bound, so nothing is assumed.";
   const input = kernel.input && `Input: ${kernel.input}.`;
-  const notes = [input, kernel.launch_time && LAUNCH_TIMES[kernel.launch_time], report.advice];
+  const machine = report.assumed_machine && `The traces show no configuration, so the model is of ${report.assumed_machine}.`;
+  const notes = [input, machine, kernel.launch_time && LAUNCH_TIMES[kernel.launch_time], report.advice];
   const prose = html(
     "div",
     { class: "prose" },

@@ -21,7 +21,7 @@ const NATURAL = new Intl.Collator("en", { numeric: true });
 function blockEntry(model, block) {
   const { path, line } = block;
   const notes = [
-    path?.crowded && "priced for all warps at once",
+    path?.crowded && "mostly waits for other warps",
     path?.splits && "splits the warp",
     !block.ran && (block.reachable ? "never ran" : "unreachable"),
     !path && model.kernel.status === "bounded" && "off the worst path",

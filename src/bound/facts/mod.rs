@@ -1,4 +1,4 @@
-//! Flow facts: what the user knows about loops, blocks and arguments.
+//! Flow facts: what the user knows about loops, blocks, accesses and arguments.
 
 mod arguments;
 mod places;
@@ -6,7 +6,7 @@ mod places;
 pub use arguments::ArgumentFact;
 
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::{BlockId, FunctionId};
+use crate::cfg::{BlockId, FunctionId, InstructionId};
 use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::Itertools;
@@ -20,7 +20,7 @@ use toml::Spanned;
 pub enum FactError {
     /// The file is not a list of facts.
     #[error(
-        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; [[never]] with function, and pc or line; or [[argument]] with function, index, and min, max or bytes"
+        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; [[never]] with function, and pc or line; [[access]] with function, and pc, line or neither; or [[argument]] with function, index, and min, max or bytes"
     )]
     Syntax {
         /// The file and line.
@@ -68,6 +68,8 @@ struct File {
     loops: Vec<Spanned<Entry>>,
     #[serde(default)]
     never: Vec<Spanned<Entry>>,
+    #[serde(default, rename = "access")]
+    accesses: Vec<Spanned<Entry>>,
     #[serde(default, rename = "argument")]
     arguments: Vec<Spanned<arguments::Entry>>,
 }
@@ -79,6 +81,14 @@ struct Entry {
     pc: Option<Pc>,
     line: Option<String>,
     max: Option<u64>,
+}
+
+/// The table that an [`Entry`] is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Table {
+    Loop,
+    Never,
+    Access,
 }
 
 /// A limit on one thread's way through a loop, for each entry.
@@ -99,6 +109,8 @@ pub struct Facts {
     pub loops: FxHashMap<LoopId, LoopFact>,
     /// The blocks that do not run, each with its fact and that fact's place.
     pub never: FxHashMap<BlockId, String>,
+    /// The accesses that are no worse than in the runs, each with its fact and that fact's place.
+    pub accesses: FxHashMap<InstructionId, String>,
     /// What arguments can hold.
     pub arguments: Vec<ArgumentFact>,
 }
@@ -113,9 +125,8 @@ impl Facts {
         let parsed: File =
             toml::from_str(text).map_err(|error| syntax(error.span().map_or(0, |span| span.start), error.message()))?;
         let mut facts = Self::default();
-        for (entry, is_loop) in
-            parsed.loops.iter().map(|entry| (entry, true)).chain(parsed.never.iter().map(|entry| (entry, false)))
-        {
+        let tables = [(Table::Loop, &parsed.loops), (Table::Never, &parsed.never), (Table::Access, &parsed.accesses)];
+        for (table, entry) in tables.into_iter().flat_map(|(table, all)| all.iter().map(move |entry| (table, entry))) {
             let (offset, Entry { function, pc, line, max }) = (entry.span().start, entry.get_ref());
             let line = line.as_ref().map(|line| {
                 line.rsplit_once(':').and_then(|(file, number)| Some(Place::Line(file, number.parse().ok()?)))
@@ -123,12 +134,13 @@ impl Facts {
             let at = match (pc, line) {
                 (Some(pc), None) => Place::Pc(*pc),
                 (None, Some(Some(line))) => line,
+                (None, None) if table == Table::Access => Place::Anywhere,
                 _ => return Err(syntax(offset, "a fact needs either `pc = 0x…` or `line = \"file.cu:7\"`")),
             };
-            if max.is_some() != is_loop {
-                return Err(syntax(offset, "a [[loop]] needs `max`, and a [[never]] takes none"));
+            if max.is_some() != (table == Table::Loop) {
+                return Err(syntax(offset, "a [[loop]] needs `max`, and a [[never]] or an [[access]] takes none"));
             }
-            let name = format!("{}: the fact on {function} at {at}", place(offset));
+            let name = format!("{}: the fact on {function} {at}", place(offset));
             let matcher = Matcher::new(structure, function, at, &name)?;
             match *max {
                 Some(max) => {
@@ -141,6 +153,9 @@ impl Facts {
                             LoopFact { max: (max / factor).saturating_add(extra), iterations, name: name.clone() },
                         );
                     }
+                }
+                None if table == Table::Access => {
+                    facts.accesses.extend(matcher.accesses()?.into_iter().map(|id| (id, name.clone())))
                 }
                 None => {
                     facts.never.extend(matcher.unseen_blocks(profile)?.into_iter().map(|block| (block, name.clone())))
@@ -162,9 +177,9 @@ impl Facts {
     /// Whether `text` states any fact, even in a form that is not yet complete.
     pub fn are_in(text: &str) -> bool {
         let tables = text.lines().filter_map(|line| Some(line.trim().strip_prefix("[[")?.split_once("]]")?.0.trim()));
-        tables.into_iter().any(|name| ["loop", "never", "argument"].contains(&name))
+        tables.into_iter().any(|name| ["loop", "never", "access", "argument"].contains(&name))
             || toml::from_str::<File>(text)
-                .is_ok_and(|file| file.loops.len() + file.never.len() + file.arguments.len() > 0)
+                .is_ok_and(|file| file.loops.len() + file.never.len() + file.accesses.len() + file.arguments.len() > 0)
     }
 
     /// Checks that no run of `profile` reaches a block that is said never to run.

@@ -1,8 +1,8 @@
-//! Which loops and blocks a flow fact speaks of.
+//! Which loops, blocks and accesses a flow fact speaks of.
 
 use super::FactError;
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::{BlockId, FunctionId, Instruction};
+use crate::cfg::{BlockId, FunctionId, Instruction, InstructionId, Opcode};
 use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::{Either, Itertools};
@@ -12,13 +12,16 @@ use rustc_hash::FxHashSet;
 pub enum Place<'a> {
     Pc(Pc),
     Line(&'a str, u32),
+    /// The whole function.
+    Anywhere,
 }
 
 impl std::fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Pc(pc) => write!(f, "pc {pc}"),
-            Self::Line(file, line) => write!(f, "{file}:{line}"),
+            Self::Pc(pc) => write!(f, "at pc {pc}"),
+            Self::Line(file, line) => write!(f, "at {file}:{line}"),
+            Self::Anywhere => write!(f, "and all its accesses"),
         }
     }
 }
@@ -61,6 +64,7 @@ impl<'a> Matcher<'a> {
     /// Whether an instruction is at the place, or was inlined there if `inlined` allows that.
     fn is_here(&self, instruction: &Instruction, inlined: bool) -> bool {
         match self.place {
+            Place::Anywhere => true,
             Place::Pc(pc) => instruction.pc == pc,
             Place::Line(file, line) => {
                 let lines =
@@ -72,6 +76,25 @@ impl<'a> Matcher<'a> {
 
     fn holds(&self, block: BlockId) -> bool {
         self.structure.program.code(block).iter().any(|instruction| self.is_here(instruction, false))
+    }
+
+    /// The accesses meant. A whole function includes those of the functions that it calls.
+    pub fn accesses(&self) -> Result<Vec<InstructionId>, FactError> {
+        let program = &self.structure.program;
+        let is_whole = matches!(self.place, Place::Anywhere);
+        let functions =
+            self.functions.iter().flat_map(|&own| if is_whole { program.reachable_from(own) } else { vec![own] });
+        let is_meant = |&id: &InstructionId| {
+            let instruction = &program.instructions[id];
+            let opcode = instruction.operation.opcode;
+            (opcode.accesses_memory() || opcode == Opcode::Tex) && self.is_here(instruction, true)
+        };
+        let found = functions.flat_map(|own| program.instructions_of(own).iter()).filter(is_meant).collect_vec();
+        if found.is_empty() {
+            Err(self.no_match("the function has no load, store or atomic there".into()))
+        } else {
+            Ok(found)
+        }
     }
 
     /// The loops meant, each with how much more often its header can run than the fact counts.

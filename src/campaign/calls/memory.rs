@@ -100,7 +100,7 @@ impl DeviceMemory {
                 self.variables.get(&variable).map_or(Memory::Other, |known| Memory::Symbol(known.name.clone(), offset))
             }
             Place::Array {} | Place::Elements { .. } => Memory::Other,
-            Place::Constant {} => Memory::Host,
+            Place::Constant {} => Memory::Constant,
         };
         End { start, pitches: None }
     }
@@ -126,7 +126,7 @@ impl End {
         match &self.start {
             Memory::Device(address) => Memory::Device(DeviceAddress(address.0.wrapping_add(step))),
             Memory::Symbol(name, offset) => Memory::Symbol(name.clone(), Bytes(offset.0.wrapping_add(step))),
-            Memory::Host | Memory::Other => self.start.clone(),
+            Memory::Host | Memory::Constant | Memory::Other => self.start.clone(),
         }
     }
 }

@@ -36,6 +36,7 @@ pub enum StoredMemory {
     Device(u64),
     Symbol(String, u64),
     Other,
+    Constant,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,6 +104,7 @@ impl StoredMemory {
     fn new(memory: Memory) -> Self {
         match memory {
             Memory::Host => Self::Host,
+            Memory::Constant => Self::Constant,
             Memory::Device(address) => Self::Device(address.0),
             Memory::Symbol(name, offset) => Self::Symbol(name, offset.0),
             Memory::Other => Self::Other,
@@ -112,6 +114,7 @@ impl StoredMemory {
     fn into_memory(self) -> Memory {
         match self {
             Self::Host => Memory::Host,
+            Self::Constant => Memory::Constant,
             Self::Device(address) => Memory::Device(DeviceAddress(address)),
             Self::Symbol(name, offset) => Memory::Symbol(name, Bytes(offset)),
             Self::Other => Memory::Other,

@@ -1,0 +1,166 @@
+//! What an ipoint's instructions take with no other warp in their way.
+//!
+//! They are issued in order against a scoreboard, as the simulator does. An ipoint is charged until its
+//! last result has come. The next one so starts with an empty scoreboard, whichever that is, and since a
+//! later result never lets anything issue sooner, the sum over any path is no less than that path takes.
+
+use super::accesses::{Access, Route};
+use super::caches::Caches;
+use super::costs::Line;
+use super::model::Setting;
+use super::regions::RegionId;
+use crate::analysis::IpointId;
+use crate::cfg::{InstructionId, Opcode, Register};
+use crate::machine::{Pipeline, Unit};
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+/// The latencies that a load can have.
+#[derive(Clone, Copy)]
+struct Levels {
+    /// If it hits in its first cache.
+    hit: u64,
+    /// What it may take in each execution.
+    usual: u64,
+    worst: u64,
+    /// The most that the loads of its region can take beyond `usual`, together.
+    rare: f64,
+}
+
+/// Schedules the ipoints of the launches of one shape.
+#[derive(Clone, Copy)]
+pub struct Scheduler<'a> {
+    pub setting: &'a Setting<'a>,
+    pub caches: &'a Caches,
+}
+
+/// An ipoint's end.
+struct Finish {
+    /// When the next instruction could issue.
+    next_issue: u64,
+    /// The results that nothing has touched, each with its instruction and when that issued and completes.
+    pending: FxHashMap<Register, Pending>,
+    /// When the units are free.
+    idle: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Pending {
+    producer: InstructionId,
+    issued: u64,
+    ready: u64,
+}
+
+impl<'a> Scheduler<'a> {
+    fn access(self, id: InstructionId) -> Option<&'a Access> {
+        self.setting.accesses.position(id).map(|position| &self.setting.accesses.all[position])
+    }
+
+    fn pipeline(self, id: InstructionId) -> Pipeline {
+        let instruction = &self.setting.code.structure.program.instructions[id];
+        // An instruction that the model does not know is only here if a measurement stands for it.
+        self.setting.machine.core.pipeline(instruction).unwrap_or(Pipeline {
+            unit: Unit::Integer,
+            latency: 1,
+            interval: 1,
+        })
+    }
+
+    /// Those of an access that a warp makes `count` times.
+    fn levels(self, access: &Access, count: u64) -> Levels {
+        let latencies = self.setting.machine.memory.latencies;
+        let fixed = |latency| Levels { hit: latency, usual: latency, worst: latency, rare: 0.0 };
+        let (fills, sectors) =
+            (self.caches.fills[access.region], self.setting.accesses.regions.all[access.region].sectors());
+        let (hit, l1_misses) = match access.route {
+            // A miss in the constant cache holds up every warp, and counts as interference.
+            Route::Constant => return fixed(latencies.constant),
+            Route::Shared => return fixed(latencies.shared),
+            Route::L1 if self.caches.l1.is_some() => (latencies.l1, sectors * fills.l1),
+            Route::L1 | Route::L2 => (latencies.l2, f64::INFINITY),
+        };
+        // A warp waits for each fetch of a sector once, whichever warp asked for it.
+        let l2_misses = l1_misses.min(sectors * fills.l2);
+        let beyond_l2 = l2_misses * (latencies.dram - latencies.l2) as f64;
+        let (usual, rare) = match count as f64 {
+            count if count <= l2_misses => (latencies.dram, 0.0),
+            count if count <= l1_misses => (latencies.l2, beyond_l2),
+            _ => (hit, l1_misses * (latencies.l2 - hit) as f64 + beyond_l2),
+        };
+        Levels { hit, usual, worst: if l2_misses > 0.0 { latencies.dram } else { latencies.l2 }, rare }
+    }
+
+    /// Issues an ipoint's instructions. `latency` is given each with its access, if it makes one.
+    fn run(self, ipoint: IpointId, latency: impl Fn(Pipeline, Option<&Access>) -> u64) -> Finish {
+        let (structure, core) = (self.setting.code.structure, &self.setting.machine.core);
+        let (mut pending, mut free) = (FxHashMap::<Register, Pending>::default(), [0_u64; Unit::COUNT]);
+        let mut now = 0_u64;
+        for id in structure.ipg.ipoints[ipoint].instructions.iter() {
+            let (operation, pipeline) = (&structure.program.instructions[id].operation, self.pipeline(id));
+            let awaited = match operation.opcode {
+                Opcode::Fence => pending.drain().map(|(_, own)| own.ready).max(),
+                _ => operation.touches().filter_map(|register| pending.remove(&register)).map(|own| own.ready).max(),
+            };
+            let issued = now.max(awaited.unwrap_or(0)).max(free[pipeline.unit as usize]);
+            let ready = issued.saturating_add(latency(pipeline, self.access(id)));
+            free[pipeline.unit as usize] = issued.saturating_add(pipeline.interval);
+            pending.extend(operation.writes().map(|register| (register, Pending { producer: id, issued, ready })));
+            let holds_the_warp = operation.blocks_warp() || operation.opcode == Opcode::Bar;
+            now = if holds_the_warp { ready } else { issued }.saturating_add(core.issue_gap);
+        }
+        Finish { next_issue: now, pending, idle: free.into_iter().max().unwrap_or(0) }
+    }
+
+    /// One execution, until its last result has come.
+    fn time(self, ipoint: IpointId, load: impl Fn(&Access) -> u64) -> u64 {
+        let latency = |pipeline: Pipeline, access: Option<&Access>| match access {
+            Some(access) => load(access) + pipeline.latency - self.setting.machine.memory.latencies.constant,
+            None => pipeline.latency,
+        };
+        let finish = self.run(ipoint, latency);
+        let next_issue = finish.next_issue.saturating_add(self.setting.machine.core.refill);
+        finish.pending.values().map(|own| own.ready).fold(next_issue.max(finish.idle), u64::max)
+    }
+
+    /// One execution in which every load hits.
+    pub fn with_hits(self, ipoint: IpointId) -> u64 {
+        self.time(ipoint, |access| self.levels(access, 1).hit)
+    }
+
+    /// What the misses of some of an ipoint's loads add to `count` executions.
+    ///
+    /// A later result delays the end by no more than it is later. So misses that are rare add at most
+    /// their own latencies, and at most what they would if they came in every execution.
+    pub fn misses(self, ipoint: IpointId, count: u64, may_miss: impl Fn(&Access) -> bool) -> Line {
+        let instructions = self.setting.code.structure.ipg.ipoints[ipoint].instructions;
+        let is_load = |access: &&Access| access.waits_for_memory() && may_miss(access);
+        let loads = instructions.iter().filter_map(|id| self.access(id)).filter(is_load).collect_vec();
+        if loads.is_empty() {
+            return Line::default();
+        }
+        let time = |level: fn(Levels) -> u64| {
+            self.time(ipoint, |access| {
+                if may_miss(access) { level(self.levels(access, count)) } else { self.levels(access, 1).hit }
+            })
+        };
+        let (hit, usual, worst) = (self.with_hits(ipoint), time(|own| own.usual), time(|own| own.worst));
+        let budget = |access: &&Access| -> (RegionId, bool) { (access.region, access.route == Route::L1) };
+        let rare: f64 = loads.iter().copied().unique_by(budget).map(|access| self.levels(access, count).rare).sum();
+        match rare < count as f64 * (worst - usual) as f64 {
+            true => Line { each: (usual - hit).into(), once: rare.ceil() as u128 },
+            false => Line { each: (worst - hit).into(), once: 0 },
+        }
+    }
+
+    /// The results that an ipoint leaves outstanding, each with the longest that it can take after the
+    /// ipoint's last issue. That is when the ipoint's own instructions wait least.
+    pub fn outstanding(self, ipoint: IpointId) -> impl Iterator<Item = (Register, u64)> + 'a {
+        let least = self.setting.machine.memory.latencies.constant;
+        let finish = self.run(ipoint, |pipeline, _| pipeline.latency.min(least + 1));
+        finish.pending.into_iter().map(move |(register, Pending { producer, issued, .. })| {
+            let latency =
+                self.access(producer).map_or(self.pipeline(producer).latency, |own| self.levels(own, 1).worst);
+            (register, latency.saturating_sub(finish.next_issue - issued))
+        })
+    }
+}
