@@ -6,7 +6,7 @@
 
 use super::divergence::{outcomes, region};
 use super::{Dataflow, Structure};
-use crate::cfg::{BlockId, InstructionId, Register};
+use crate::cfg::{BlockId, InstructionId, Opcode, Operand, Register};
 use crate::units::Span;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
@@ -24,12 +24,17 @@ impl Influence {
     /// Follows only the registers that some branch depends on.
     pub fn on_branches(structure: &Structure, flow: &Dataflow<'_>, is_source: impl Fn(Register) -> bool) -> Self {
         let branches = branches(structure, flow);
-        follow(structure, flow, &branches, deciding_registers(flow, branches.keys().copied()), is_source)
+        follow(structure, flow, &branches, deciding_registers(flow, branches.keys().copied()), is_source, &[])
     }
 
     /// Follows all registers.
     pub fn on_everything(structure: &Structure, flow: &Dataflow<'_>, is_source: impl Fn(Register) -> bool) -> Self {
-        follow(structure, flow, &branches(structure, flow), index_vec![true; flow.writers.len()], is_source)
+        follow(structure, flow, &branches(structure, flow), index_vec![true; flow.writers.len()], is_source, &[])
+    }
+
+    /// Follows all registers from what lanes bring along when they rejoin after some branches.
+    pub fn of_splits(structure: &Structure, flow: &Dataflow<'_>, splits: &[BlockId]) -> Self {
+        follow(structure, flow, &branches(structure, flow), index_vec![true; flow.writers.len()], |_| false, splits)
     }
 }
 
@@ -57,6 +62,7 @@ fn follow(
     branches: &FxHashMap<InstructionId, BlockId>,
     asked: IndexVec<Register, bool>,
     source: impl Fn(Register) -> bool,
+    splits: &[BlockId],
 ) -> Influence {
     let mut search = Search {
         structure,
@@ -75,8 +81,9 @@ fn follow(
     for (_, &block) in branches.iter().filter(|&(&last, _)| flow[last].reads().next().is_none()) {
         search.split(block);
     }
+    splits.iter().for_each(|&block| search.split(block));
     while let Some(register) = search.work.pop() {
-        for reader in &flow.readers[register] {
+        for reader in flow.readers[register].iter().filter(|&&reader| !reads_a_constant(structure, flow, reader, register)) {
             flow[*reader].writes().for_each(|written| search.reach(written));
             if let Some(&block) = branches.get(reader) {
                 search.split(block);
@@ -85,6 +92,20 @@ fn follow(
     }
     let registers = asked.into_iter().zip(search.undecided).map(|(is_asked, is_undecided)| is_asked && !is_undecided);
     Influence { registers: registers.collect(), branches: search.branches }
+}
+
+/// Whether a register was set to a constant just before its reader, on the only way there. The compiler
+/// often starts a counter as a copy of another register's first value, whatever that one goes on to hold.
+fn reads_a_constant(structure: &Structure, flow: &Dataflow<'_>, reader: InstructionId, register: Register) -> bool {
+    let (program, block) = (&structure.program, structure.program.block_of(reader));
+    let is_entry = program.functions[flow.function].blocks.start == block;
+    let before = structure.predecessors[block].iter().exactly_one().ok().filter(|_| !is_entry);
+    let own = Span { start: program.blocks[block].instructions.start, end: reader };
+    let mut spans = std::iter::once(own).chain(before.map(|&block| program.blocks[block].instructions));
+    let writer = spans.find_map(|span| flow.last_write(register, span)).filter(|_| flow.complete);
+    writer.map(|id| &flow[id]).is_some_and(|writer| {
+        writer.opcode == Opcode::Mov && writer.guard.is_none() && matches!(writer.sources(), [Operand::Constant(_)])
+    })
 }
 
 /// The registers that some branch depends on. No other needs an answer.

@@ -29,7 +29,7 @@ pub use ipg::{Edge, EdgeKind, Ipg, Ipoint, IpointId, Move};
 pub use loops::{Loop, LoopForest, LoopId};
 pub use origins::{Origin, Origins};
 pub use regrouping::{Regrouping, regrouping};
-pub use strides::{Layout, lane_layout};
+pub use strides::{Layout, Strides};
 pub use trips::{MEANINGFUL_TRIPS, Proof, prove_trips};
 pub use uniformity::divergent_branches;
 pub use unrolling::Unrolled;

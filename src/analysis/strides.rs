@@ -1,11 +1,17 @@
 //! How far apart the addresses of neighbouring lanes lie, which decides how many memory
 //! transactions an access needs.
+//!
+//! A stride says nothing of where the first lane's address lies, and so holds for any data: lanes that
+//! load from one address get one value.
 
-use super::Dataflow;
 use super::ranges::IntegerType;
-use crate::cfg::{Axis, InstructionId, Modifier, Opcode, Operand, Register, Space, Special};
+use super::{Dataflow, Influence, Structure};
+use crate::cfg::{Axis, BlockId, InstructionId, Modifier, Opcode, Operand, Register, Space, Special};
+use crate::units::LANES;
+use index_vec::IndexVec;
 use itertools::Itertools;
 
+/// How many operands are looked at for one address.
 const FUEL: u32 = 200;
 
 /// How the addresses of a warp's lanes lie.
@@ -17,30 +23,54 @@ pub struct Layout {
     pub by_row: bool,
 }
 
-/// The layout of a memory instruction's addresses. `None` if it depends on data, or cannot be
-/// followed.
-pub fn lane_layout(flow: &Dataflow<'_>, at: InstructionId) -> Option<Layout> {
-    let address = flow[at].address()?;
-    let mut walk = Walk { flow, open: Vec::new(), fuel: FUEL, by_row: false };
-    let stride = walk.operand(address.base)?;
-    Some(Layout { stride: stride.or_zero().unsigned_abs(), by_row: walk.by_row })
+/// The strides of one function's addresses.
+pub struct Strides<'a> {
+    flow: &'a Dataflow<'a>,
+    /// Whether lanes that have rejoined can hold a register from different ways or iterations.
+    is_mixed: IndexVec<Register, bool>,
+    /// Whether each warp starts at a multiple of 32 in a row, and stays in it.
+    has_whole_rows: bool,
+}
+
+impl<'a> Strides<'a> {
+    /// `splits` are the branches that can split a warp.
+    pub fn new(structure: &Structure, flow: &'a Dataflow<'a>, splits: &[BlockId], has_whole_rows: bool) -> Self {
+        Self { flow, is_mixed: Influence::of_splits(structure, flow, splits).registers, has_whole_rows }
+    }
+
+    /// The layout of a memory instruction's addresses, if it has one that can be followed.
+    pub fn layout(&self, at: InstructionId) -> Option<Layout> {
+        let mut walk = Walk { strides: self, open: Vec::new(), fuel: FUEL, by_row: false };
+        match walk.operand(self.flow[at].address()?.base)? {
+            Stride::Of(stride) => Some(Layout { stride: stride.unsigned_abs(), by_row: walk.by_row }),
+            Stride::SameAs(_) => None,
+        }
+    }
+
+    /// What an operand is a copy of, plus a constant: two steps reach `WARP_SZ - 1`.
+    fn origin(&self, operand: Operand, steps: u32) -> Operand {
+        let writer = operand.register().and_then(|register| self.flow.writers[register].iter().exactly_one().ok());
+        let Some(writer) = writer.map(|&id| &self.flow[id]).filter(|own| steps > 0 && own.guard.is_none()) else {
+            return operand;
+        };
+        let sources = writer.sources().iter().map(|&source| self.origin(source, steps - 1)).collect_vec();
+        match (writer.opcode, IntegerType::of(writer), &sources[..]) {
+            (Opcode::Mov, Some(_), &[only]) if writer.destinations().len() == 1 => only,
+            (Opcode::Add, Some(_), &[Operand::Constant(a), Operand::Constant(b)]) => Operand::Constant(a.wrapping_add(b)),
+            _ => operand,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stride {
     Of(i64),
     /// That of a register which is being worked out: a loop moves it on by a uniform amount.
-    Unchanged,
-}
-
-impl Stride {
-    fn or_zero(self) -> i64 {
-        if let Self::Of(stride) = self { stride } else { 0 }
-    }
+    SameAs(Register),
 }
 
 struct Walk<'a> {
-    flow: &'a Dataflow<'a>,
+    strides: &'a Strides<'a>,
     open: Vec<Register>,
     fuel: u32,
     by_row: bool,
@@ -49,44 +79,85 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn operand(&mut self, operand: Operand) -> Option<Stride> {
         self.fuel = self.fuel.checked_sub(1)?;
-        let Some(register) = operand.register().filter(|&register| !self.flow.writers[register].is_empty()) else {
-            self.by_row |= matches!(operand, Operand::Special(Special::ThreadIndex(Axis::Y | Axis::Z)));
-            return Some(Stride::Of(
-                matches!(operand, Operand::Special(Special::ThreadIndex(Axis::X) | Special::Lane)).into(),
-            ));
-        };
+        match operand {
+            Operand::Register(register) | Operand::Not(register) => self.register(register),
+            Operand::Special(Special::ThreadIndex(Axis::X) | Special::Lane) => Some(Stride::Of(1)),
+            Operand::Special(Special::ThreadIndex(_)) => {
+                self.by_row = true;
+                Some(Stride::Of(0))
+            }
+            Operand::Special(_) | Operand::Constant(_) | Operand::Variable(_) => Some(Stride::Of(0)),
+            Operand::Other => None,
+        }
+    }
+
+    fn register(&mut self, register: Register) -> Option<Stride> {
+        let Strides { flow, is_mixed, .. } = self.strides;
+        if is_mixed[register] {
+            return None;
+        }
         if self.open.contains(&register) {
-            return Some(Stride::Unchanged);
+            return Some(Stride::SameAs(register));
         }
         self.open.push(register);
-        let strides: Option<Vec<_>> = self.flow.writers[register].iter().map(|&writer| self.result(writer)).collect();
+        let strides: Option<Vec<_>> = flow.writers[register].iter().map(|&writer| self.result(writer)).collect();
         self.open.pop();
-        let known = strides?.into_iter().filter(|&stride| stride != Stride::Unchanged).dedup().at_most_one();
-        Some(known.ok()?.unwrap_or(Stride::Unchanged))
+        strides?.into_iter().filter(|&stride| stride != Stride::SameAs(register)).dedup().exactly_one().ok()
     }
 
     fn result(&mut self, at: InstructionId) -> Option<Stride> {
-        let operation = &self.flow[at];
+        use Stride::{Of, SameAs};
+        let (flow, operation) = (self.strides.flow, &self.strides.flow[at]);
+        if let Some(guard) = operation.guard {
+            self.register(guard.register).filter(|&stride| stride == Of(0))?;
+        }
         if operation.opcode == Opcode::Ld {
-            return self.flow.loads_kernel_parameter(at).then_some(Stride::Of(0));
+            let is_common = matches!(operation.space, Some(Space::Global | Space::Const | Space::Shared));
+            let is_uniform = (is_common || flow.loads_kernel_parameter(at)) && self.operand(operation.address()?.base)? == Of(0);
+            return is_uniform.then_some(Of(0));
+        }
+        if let Some(stride) = self.part_of_the_thread_index(at) {
+            return Some(Of(stride));
         }
         let sources = operation.inputs();
         let strides: Vec<Stride> = sources.iter().map(|&source| self.operand(source)).collect::<Option<_>>()?;
-        let literal = |index: usize| i64::try_from(IntegerType::of(operation)?.literal(*sources.get(index)?)?).ok();
-        let times = |a: i64| if a == 0 { Some(0) } else { a.checked_mul(literal(1)?) };
-        use Stride::{Of, Unchanged};
+        if strides.iter().all(|&stride| stride == Of(0)) {
+            return operation.opcode.is_pure().then_some(Of(0));
+        }
+        let integer = IntegerType::of(operation).filter(|_| operation.destinations().len() == 1)?;
+        let literal = || i64::try_from(integer.literal(*sources.get(1)?)?).ok();
+        let times = |a: i64| if a == 0 { Some(0) } else { a.checked_mul(literal()?) };
+        let is_low = !operation.has(Modifier::Hi);
         Some(match (operation.opcode, &strides[..]) {
-            (_, all) if all.iter().all(|&stride| stride == Of(0)) && operation.space != Some(Space::Global) => Of(0),
             (Opcode::Mov | Opcode::Cvt | Opcode::Cvta, &[only])
             | (Opcode::Add | Opcode::Sub, &[only, Of(0)])
-            | (Opcode::Add, &[Of(0), only]) => only,
+            | (Opcode::Add, &[Of(0), only])
+            | (Opcode::Mad, &[Of(0), Of(0), only @ SameAs(_)]) => only,
             (Opcode::Add, &[Of(a), Of(b)]) => Of(a.checked_add(b)?),
             (Opcode::Sub, &[Of(a), Of(b)]) => Of(a.checked_sub(b)?),
-            (Opcode::Mul, &[Of(a), Of(0)]) if !operation.has(Modifier::Hi) => Of(times(a)?),
-            (Opcode::Mad, &[Of(0), Of(0), Unchanged]) => Unchanged,
-            (Opcode::Mad, &[Of(a), Of(0), Of(c)]) => Of(times(a)?.checked_add(c)?),
-            (Opcode::Shl, &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal(1)?.try_into().ok()?)?)?),
+            (Opcode::Mul, &[Of(a), Of(0)]) if is_low => Of(times(a)?),
+            (Opcode::Mad, &[Of(a), Of(0), Of(c)]) if is_low => Of(times(a)?.checked_add(c)?),
+            (Opcode::Shl, &[Of(a), Of(0)]) => Of(a.checked_mul(1_i64.checked_shl(literal()?.try_into().ok()?)?)?),
             _ => return None,
         })
+    }
+
+    /// The stride of a warp's number, as in `threadIdx.x / 32`, or of a lane's, as in `threadIdx.x & 31`.
+    fn part_of_the_thread_index(&self, at: InstructionId) -> Option<i64> {
+        const INDEX: Operand = Operand::Special(Special::ThreadIndex(Axis::X));
+        let operation = &self.strides.flow[at];
+        let operands = operation.sources().iter().map(|&source| self.strides.origin(source, 2));
+        let constant = match operands.collect_tuple().filter(|_| self.strides.has_whole_rows)? {
+            (INDEX, Operand::Constant(constant)) => constant,
+            (Operand::Constant(constant), INDEX) if operation.opcode == Opcode::And => constant,
+            _ => return None,
+        };
+        match (operation.opcode, constant % LANES) {
+            (Opcode::And, low) if low == LANES - 1 => Some(1),
+            (Opcode::Rem, 0) => Some(1),
+            (Opcode::And | Opcode::Div, 0) => Some(0),
+            (Opcode::Shr, _) if constant >= LANES.ilog2().into() => Some(0),
+            _ => None,
+        }
     }
 }

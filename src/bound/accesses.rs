@@ -4,13 +4,15 @@ use super::code::Code;
 use super::occupancy::Occupancy;
 use super::regions::{Region, RegionId, Regions, Root};
 use super::{Evidence, ObservedLimit};
-use crate::analysis::{Dataflow, Layout, lane_layout};
+use crate::analysis::{Dataflow, Layout, Strides};
 use crate::cfg::{BlockId, InstructionId, Modifier, Opcode, Operation, Space};
 use crate::execute::Tiling;
 use crate::machine::{BANKS, LINE_BYTES, Machine, SECTOR_BYTES, WORD_BYTES};
 use crate::profile::Timings;
 use crate::trace::Shape;
 use crate::units::{Bytes, LANES};
+use itertools::Itertools;
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 /// A filtered texture read takes this many texels.
@@ -66,6 +68,8 @@ pub struct Access {
     pub action: Action,
     pub region: RegionId,
     pub pattern: Pattern,
+    /// The share of an execution's requests that are for different sectors. An atomic makes one for each lane.
+    pub distinct: f64,
     /// Whether data decides its addresses.
     pub is_scattered: bool,
     pub standing: Standing,
@@ -85,6 +89,12 @@ impl Access {
     /// The consecutive bytes that its requests are spread over.
     pub fn stretch(&self) -> Bytes {
         self.pattern.tiling.map_or(Bytes(0), |tiling| tiling.stretch)
+    }
+
+    /// The most of one execution's requests that can be for some `sectors`, as a share. An atomic can make
+    /// them all for one.
+    pub fn share_within(&self, sectors: f64) -> f64 {
+        if self.action == Action::Atomic { 1.0 } else { (sectors / self.pattern.requests as f64).min(1.0) }
     }
 
     /// Whether several warps can ask for one sector at once.
@@ -109,7 +119,7 @@ impl<'a> Accesses<'a> {
         let regions = Regions::new(evidence, code, machine, (&occupancy, &timings.launches.records));
         let mut accesses = Self { all: Vec::new(), regions, has_fence: false };
         for routine in &code.routines {
-            let reader = Reader { evidence, code, machine, shape, timings, occupancy, flow: &routine.flow };
+            let reader = Reader { evidence, code, machine, shape, timings, occupancy, flow: &routine.flow, strides: OnceCell::new() };
             let mut roots = accesses.regions.roots_in(&routine.flow);
             for id in routine.blocks.iter().flat_map(|&block| code.structure.program.blocks[block].instructions.iter())
             {
@@ -157,9 +167,23 @@ struct Reader<'a> {
     timings: &'a Timings,
     occupancy: Occupancy,
     flow: &'a Dataflow<'a>,
+    strides: OnceCell<Strides<'a>>,
 }
 
 impl Reader<'_> {
+    fn layout(&self, id: InstructionId) -> Option<Layout> {
+        let strides = self.strides.get_or_init(|| {
+            let program = &self.code.structure.program;
+            let splits = program.functions[self.flow.function].blocks.iter().filter(|own| self.code.divergent.contains(own));
+            let has_whole_rows = match self.shape {
+                Shape::Grid { block: [width, height, depth], .. } => u64::from(width).is_multiple_of(LANES) || (height, depth) == (1, 1),
+                Shape::Warps(_) => false,
+            };
+            Strides::new(self.code.structure, self.flow, &splits.collect_vec(), has_whole_rows)
+        });
+        strides.layout(id)
+    }
+
     fn access(&self, id: InstructionId, roots: Option<BTreeSet<Root>>, regions: &mut Regions<'_>) -> Option<Access> {
         let operation = &self.flow[id];
         let action = match operation.opcode {
@@ -182,13 +206,17 @@ impl Reader<'_> {
         let pattern = self.pattern(id, space, is_scattered, regions.frame > Bytes(0));
         let route = self.route(operation, space, action);
         let block = self.code.structure.program.block_of(id);
+        let pattern = self.within(pattern, route, action, regions.all[region].bytes, space);
+        let is_one_word = action == Action::Atomic && self.layout(id) == Some(Layout { stride: 0, by_row: false });
+        let sectors = if is_one_word { 1 } else { pattern.lines * LINE_BYTES / SECTOR_BYTES };
         Some(Access {
             id,
             block,
             route,
             action,
             region,
-            pattern: self.within(pattern, route, action, regions.all[region].bytes, space),
+            pattern,
+            distinct: (sectors as f64 / pattern.requests as f64).min(1.0),
             is_scattered,
             standing: self.standing(id, block),
         })
@@ -209,7 +237,7 @@ impl Reader<'_> {
 
     fn standing(&self, id: InstructionId, block: BlockId) -> Standing {
         let has_run = self.timings.has_reached(self.code.structure, block);
-        match self.evidence.facts.accesses.contains_key(&id) {
+        match self.evidence.facts.vouch_for(self.code.kernel(), id) {
             true if has_run => Standing::Vouched,
             _ if has_run && !self.code.steers(id) && !self.code.scope.moves(id) => Standing::Timed,
             _ => Standing::Untimed,
@@ -233,23 +261,30 @@ impl Reader<'_> {
         let in_local =
             Tiling { stretch: Bytes(LINE_BYTES * self.occupancy.in_a_thread_block.unwrap_or(1)), is_disjoint: true };
         let executed = self.code.tally.and_then(|tally| Some((tally, tally.accesses.get(&id)?)));
-        let by_stride = || lane_layout(self.flow, id).filter(|_| !is_scattered && space.is_some());
-        match executed {
-            Some((tally, own)) if own.space.is_some() && !(own.is_scattered && by_stride().is_some()) => {
-                let tiling = match space {
-                    Some(Space::Local) => Some(in_local).filter(|_| own.lines == of_a_lane),
-                    _ => tally.census.tilings.get(&id).copied().filter(|_| !own.is_scattered),
-                };
-                Pattern { requests: own.transactions, lines: own.lines, of_a_lane, tiling }
+        if let Some((tally, own)) = executed.filter(|(_, own)| own.space.is_some() && !own.is_scattered) {
+            let tiling = match space {
+                Some(Space::Local) => Some(in_local).filter(|_| own.lines == of_a_lane),
+                _ => tally.census.tilings.get(&id).copied(),
+            };
+            return Pattern { requests: own.transactions, lines: own.lines, of_a_lane, tiling };
+        }
+        let any = match executed {
+            Some((_, own)) if own.space.is_some() => Pattern { requests: own.transactions, lines: own.lines, ..worst(1) },
+            _ => worst(executed.map_or(LANES, |(_, own)| own.lanes)),
+        };
+        let by_stride = match (self.layout(id), space) {
+            (Some(Layout { stride: 0, by_row: false }), Some(Space::Local)) => {
+                let requests = of_a_lane * LINE_BYTES / SECTOR_BYTES;
+                Pattern { requests, lines: of_a_lane, of_a_lane, tiling: Some(in_local) }
             }
-            _ => match (by_stride(), space) {
-                (Some(Layout { stride: 0, by_row: false }), Some(Space::Local)) => {
-                    let requests = of_a_lane * LINE_BYTES / SECTOR_BYTES;
-                    Pattern { requests, lines: of_a_lane, of_a_lane, tiling: Some(in_local) }
-                }
-                (Some(layout), Some(space)) if space != Space::Local => self.strided(layout, operation, bytes),
-                _ => worst(executed.map_or(LANES, |(_, own)| own.lanes)),
-            },
+            (Some(layout), Some(space)) if space != Space::Local && of_a_lane == 1 => self.strided(layout, operation, bytes),
+            _ => return any,
+        };
+        Pattern {
+            requests: by_stride.requests.min(any.requests),
+            lines: by_stride.lines.min(any.lines),
+            of_a_lane,
+            tiling: by_stride.tiling.filter(|_| !is_scattered),
         }
     }
 

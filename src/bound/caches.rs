@@ -24,6 +24,8 @@ pub struct Caches {
     pub fills: IndexVec<RegionId, Fills>,
     /// If a set of L1 can overflow, the ways that it is sure to have for misses in flight.
     pub ways_for_misses: Option<f64>,
+    /// Whether L1 has room for all that its SM asks for in a launch.
+    pub l1_holds_everything: bool,
     /// Whether L2 has room for all that the process has ever touched.
     pub l2_holds_everything: bool,
 }
@@ -58,7 +60,7 @@ impl Caches {
             }
             _ => never_kept(),
         };
-        let overflows = |l1: &Cache| !fit(*l1, &tenants(workload, *l1, Level::L1, Period::Launch, through_l1));
+        let overflowing = l1.filter(|&l1| !fit(l1, &tenants(workload, l1, Level::L1, Period::Launch, through_l1)));
 
         let holds_everything = |l2: Cache| l2.ways_for(regions.heap) + l2.ways_for(regions.statics) <= l2.ways;
         let l2_holds_everything = memory.l2.is_some_and(holds_everything);
@@ -76,7 +78,8 @@ impl Caches {
         Self {
             l1,
             fills: l1_fills.into_iter().zip(l2_fills).map(|(l1, l2)| Fills { l1, l2 }).collect(),
-            ways_for_misses: l1.filter(overflows).map(|l1| l1.ways as f64 - pinned),
+            ways_for_misses: overflowing.map(|l1| l1.ways as f64 - pinned),
+            l1_holds_everything: overflowing.is_none() && !accesses.has_fence,
             l2_holds_everything,
         }
     }
@@ -89,8 +92,10 @@ enum Level {
 }
 
 /// The share of an access's lines that can fall into one set.
-pub fn set_share(access: &Access, cache: Cache) -> f64 {
-    access.stretch().greatest_share(cache.sets, cache.line)
+pub fn set_share(workload: Workload<'_>, access: &Access, cache: Cache) -> f64 {
+    let by_size = ways_of(workload, access.region, cache, Level::L1) / access.pattern.lines as f64;
+    let is_local = workload.setting.accesses.regions.all[access.region].roots.contains(&Root::Local);
+    access.stretch().greatest_share(cache.sets, cache.line).min(if is_local { 1.0 } else { by_size })
 }
 
 /// The most lines that a region has in one set.
@@ -116,7 +121,7 @@ fn tenants(
     for access in accesses.all.iter().filter(|access| is_wanted(access)) {
         let crowd = workload.crowd(access.block, period);
         let warps = if level == Level::L1 { crowd.on_sm } else { crowd.all };
-        tenants[access.region].requests += (warps as f64 * workload.lines(access) * set_share(access, cache)).ceil();
+        tenants[access.region].requests += (warps as f64 * workload.lines(access) * set_share(workload, access, cache)).ceil();
     }
     for (region, tenant) in tenants.iter_mut_enumerated() {
         tenant.ways = tenant.requests.min(ways_of(workload, region, cache, level));

@@ -30,6 +30,8 @@ pub struct Code<'a> {
     pub scope: &'a Scope,
     /// Where data has a say, whatever the arguments are.
     pub dependence: &'a Dependence,
+    /// The functions that it covers. A dump hides which others are called.
+    named: FxHashSet<FunctionId>,
     /// Callees before their callers. The kernel is last.
     pub routines: Vec<Routine<'a>>,
     /// Whether a block lies on a path from entry to exit that the facts and the launches allow.
@@ -63,6 +65,7 @@ impl<'a> Code<'a> {
             tally: scope.tally.as_ref().filter(|tally| !ends_in_callee(structure, kernel, tally)),
             scope,
             dependence: structure.dependence(kernel),
+            named: structure.program.reachable_from(kernel).into_iter().collect(),
             given: Given::default(),
             routines,
             possible,
@@ -215,7 +218,13 @@ impl<'a> Code<'a> {
     /// Whether data decides an instruction's addresses. The analysis of dependence does not know the
     /// arguments, and an execution does not follow shared memory, so either can show that it does not.
     pub fn is_scattered(&self, id: InstructionId) -> bool {
-        self.dependence.addresses.contains(&id) && self.executed(id).is_none_or(|access| access.is_scattered)
+        let program = &self.structure.program;
+        let is_hidden = || {
+            let address = program.instructions[id].operation.address();
+            !self.named.contains(&program.blocks[program.block_of(id)].function)
+                && address.is_some_and(|own| own.base.register().is_some())
+        };
+        (self.dependence.addresses.contains(&id) || is_hidden()) && self.executed(id).is_none_or(|access| access.is_scattered)
     }
 
     /// Whether data decides an instruction's addresses, or which lanes and warps run it.

@@ -7,13 +7,15 @@
 use super::accesses::{Access, Standing};
 use super::caches::Caches;
 use super::occupancy::Period;
+use super::regions::Root;
 use super::schedule::Scheduler;
+use super::stalls::Stalls;
 use super::workload::Workload;
 use crate::analysis::IpointId;
-use crate::cfg::{BlockId, Register};
+use crate::cfg::BlockId;
 use crate::profile::{Before, IpointTimes};
-use itertools::Itertools;
 use smallvec::SmallVec;
+use std::collections::BTreeSet;
 
 /// A cost of `each × count + once`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +30,7 @@ type Schedule = SmallVec<[(u64, u64); 8]>;
 impl Line {
     /// The lowest line that lies above a schedule and meets it at `count` executions. The schedule's last
     /// price goes on for ever.
-    fn above(schedule: &[(u64, u64)], count: u64) -> Self {
+    pub fn above(schedule: &[(u64, u64)], count: u64) -> Self {
         let mut left = count;
         let clip = |(index, &(price, length)): (usize, &(u64, u64))| {
             let length = if index + 1 == schedule.len() { left } else { length.min(left) };
@@ -97,17 +99,32 @@ impl<'a> Costs<'a> {
         times.filter(|times| matches!(self.measured, Measured::Blocks(_)) && !times.ranks.is_empty())
     }
 
-    pub fn line(&self, block: BlockId) -> Line {
-        let ipoints = self.workload.setting.code.structure.ipg.of_block[block].iter();
-        let count = self.workload.counts.blocks[block];
-        let line = |ipoint| match (self.measured, self.times(ipoint)) {
-            (Measured::Blocks(waits), Some(times)) => {
-                self.as_measured(block, times, waits).plus(self.unseen_stalls(block, ipoint, times))
+    /// What a block costs, and what each of its edges adds to that.
+    pub fn lines(&self, block: BlockId) -> (Line, Vec<(BlockId, Line)>) {
+        let code = self.workload.setting.code;
+        let (ipoints, count) = (code.structure.ipg.of_block[block], self.workload.counts.blocks[block]);
+        let stalls = Stalls { costs: self, scheduler: self.scheduler };
+        let (mut own, mut edges) = (Line::default(), Vec::new());
+        for ipoint in ipoints.iter() {
+            own = own.plus(self.misses(ipoint, count));
+            match (self.measured, self.times(ipoint)) {
+                (Measured::Blocks(waits), Some(times)) => own = own.plus(self.as_measured(block, times, waits)),
+                _ if self.is_modelled(block, ipoint) => own.each += u128::from(self.scheduler.with_hits(ipoint)),
+                _ => {}
             }
-            _ if self.is_modelled(block, ipoint) => Line { each: self.scheduler.with_hits(ipoint).into(), once: 0 },
-            _ => Line::default(),
-        };
-        ipoints.map(|ipoint| line(ipoint).plus(self.misses(ipoint, count))).fold(Line::default(), Line::plus)
+            let has_edges = ipoint == ipoints.last()
+                && code.structure.last_instruction(ipoint).callee.is_none()
+                && !code.structure.program.blocks[block].exits;
+            match self.times(ipoint) {
+                Some(_) if has_edges => edges.extend(code.successors(block).map(|to| (to, stalls.after(ipoint, Some(to))))),
+                Some(_) => own = own.plus(stalls.after(ipoint, None)),
+                None => {}
+            }
+        }
+        // A warp that splits takes several edges, and waits for a result once.
+        let common = edges.iter().map(|(_, line)| line.each).min().unwrap_or(0);
+        edges.iter_mut().for_each(|(_, line)| line.each -= common);
+        (own.plus(Line { each: common, once: 0 }), edges)
     }
 
     /// Whether no measured time stands for an ipoint.
@@ -131,7 +148,8 @@ impl<'a> Costs<'a> {
             return untimed;
         }
         let all = of(|access| access.standing != Standing::Vouched);
-        let once = (self.evicted * setting.machine.memory.latencies.dram as f64) as u128;
+        // A line that is lost is fetched again from as far away as any of these loads can go.
+        let once = (self.evicted * self.scheduler.longest_miss(ipoint) as f64) as u128;
         std::cmp::min_by_key(all, untimed.plus(Line { each: 0, once }), |line| line.at(count))
     }
 
@@ -150,52 +168,27 @@ impl<'a> Costs<'a> {
         }
         Line::above(&schedule, count)
     }
-
-    /// The stalls after a measured ipoint that its runs need not have shown.
-    ///
-    /// A result stalls whichever instruction first touches its register. On another path that can be
-    /// another instruction, or come sooner. So the ipoint is charged until its results have come, but for
-    /// the executions in which the runs must have shown that stall.
-    fn unseen_stalls(&self, block: BlockId, ipoint: IpointId, times: &IpointTimes) -> Line {
-        let (setting, count) = (self.workload.setting, self.workload.counts.blocks[block]);
-        let (mut always, mut beyond_the_runs) = (0, 0);
-        for (register, left) in self.scheduler.outstanding(ipoint) {
-            beyond_the_runs = beyond_the_runs.max(left);
-            always = always.max(if self.is_awaited_at_once(block, ipoint, register) { 0 } else { left });
-        }
-        let stalls = Line::above(&[(always, times.executions), (beyond_the_runs, 1)], count);
-        let has_new_way = setting.ways_taken.get(&block).copied().unwrap_or(0) < setting.code.successors(block).count();
-        stalls.plus(Line { each: if has_new_way { setting.machine.core.refill.into() } else { 0 }, once: 0 })
-    }
-
-    /// Whether an ipoint is the only way into a loop and leads nowhere else, and the loop's header
-    /// touches a register. Each execution then has its stall in the header's time.
-    fn is_awaited_at_once(&self, block: BlockId, ipoint: IpointId, register: Register) -> bool {
-        let structure = self.workload.setting.code.structure;
-        let Ok(&next) = structure.program.blocks[block].successors.iter().exactly_one() else { return false };
-        let is_only_way =
-            structure.loops.headed_by(next).is_some_and(|id| structure.loops.all[id].entries[..] == [(block, next)]);
-        let first = structure.ipg.of_block[next].start;
-        let mut instructions = structure.ipg.ipoints[first].instructions.iter();
-        is_only_way
-            && ipoint == structure.ipg.of_block[block].last()
-            && self.times(first).is_some()
-            && instructions.any(|id| structure.program.instructions[id].operation.touches().contains(&register))
-    }
 }
 
 /// How many lines other input can take from the loads that the runs time.
 ///
-/// An access that the runs do not time can evict a line for each that it asks for, and may in the runs
-/// have fetched one for those loads. If data chooses its addresses, here or in an earlier launch, it can
-/// evict every line.
+/// An access that the runs do not time may there have fetched a line for those loads, and can evict one for
+/// each that it asks for. If data chooses its addresses, here or in an earlier launch, that can be every line.
 fn evicted(workload: Workload<'_>, caches: &Caches) -> f64 {
-    let setting = workload.setting;
-    let untimed = setting.accesses.all.iter().filter(|own| own.is_cached() && own.standing == Standing::Untimed);
+    let accesses = &workload.setting.accesses;
+    let timed = accesses.all.iter().filter(|own| own.waits_for_memory() && own.standing == Standing::Timed);
+    let read: BTreeSet<&Root> = timed.flat_map(|own| &accesses.regions.all[own.region].roots).collect();
+    let can_evict = !(caches.l1_holds_everything && caches.l2_holds_everything);
+    let matters = |access: &&Access| {
+        let overlaps = |root: &Root| read.iter().any(|&other| accesses.regions.may_overlap(*root, *other));
+        can_evict || accesses.regions.all[access.region].roots.iter().any(overlaps)
+    };
     let lines = |access: &Access| {
         let crowd = workload.crowd(access.block, Period::Launch);
-        let warps = if caches.l2_holds_everything { crowd.on_sm } else { crowd.all };
+        let is_in_l2 = caches.fills[access.region].l2 == 0.0;
+        let warps = if is_in_l2 { crowd.on_sm } else { crowd.all };
         if access.is_scattered { f64::INFINITY } else { warps as f64 * workload.lines(access) }
     };
-    if setting.before == Before::Lines { f64::INFINITY } else { untimed.map(lines).sum() }
+    let untimed = accesses.all.iter().filter(|own| own.is_cached() && own.standing == Standing::Untimed);
+    if workload.setting.before == Before::Lines { f64::INFINITY } else { untimed.filter(matters).map(lines).sum() }
 }

@@ -23,8 +23,17 @@ pub struct Flow {
     pub blocks: FxHashMap<BlockId, ArcId>,
     pub edges: FxHashMap<(BlockId, BlockId), ArcId>,
     pub splits: FxHashMap<BlockId, ArcId>,
-    /// Each block's cost, and the arc that pays its `once`.
-    pub costs: Vec<(BlockId, Line, ArcId)>,
+    pub charges: Vec<Charge>,
+}
+
+/// The cost of a block, or of one of its edges.
+#[derive(Clone, Copy)]
+pub struct Charge {
+    pub block: BlockId,
+    pub line: Line,
+    /// The arcs that pay its `each` and its `once`.
+    pub arc: ArcId,
+    pub payer: ArcId,
 }
 
 impl Flow {
@@ -151,11 +160,18 @@ impl Flow {
                 from => from.and_then(|from| payers.get(&from).copied()).unwrap_or(start),
             };
             payers.insert(block, payer);
-            let line = costs.line(block);
-            for (arc, cost) in [(self.blocks[&block], line.each), (payer, line.once)] {
-                self.model.arcs[arc].cost = self.model.arcs[arc].cost.saturating_add(cost);
+            let (own, edges) = costs.lines(block);
+            self.charge(Charge { block, line: own, arc: self.blocks[&block], payer });
+            for (to, line) in edges.into_iter().filter(|&(_, line)| line != Line::default()) {
+                self.charge(Charge { block, line, arc: self.edges[&(block, to)], payer });
             }
-            self.costs.push((block, line, payer));
         }
+    }
+
+    fn charge(&mut self, charge: Charge) {
+        for (arc, cost) in [(charge.arc, charge.line.each), (charge.payer, charge.line.once)] {
+            self.model.arcs[arc].cost = self.model.arcs[arc].cost.saturating_add(cost);
+        }
+        self.charges.push(charge);
     }
 }

@@ -52,6 +52,7 @@ impl<'a> Demand<'a> {
     pub fn over(self, period: Period) -> Interference {
         let mut interference = Interference::default();
         self.add_arithmetic(period, &mut interference);
+        self.add_convoys(period, &mut interference);
         self.add_fetches(period, &mut interference);
         self.add_accesses(period, &mut interference);
         interference
@@ -81,6 +82,21 @@ impl<'a> Demand<'a> {
                 .filter(|own| own.unit != Unit::LoadStore)
                 .map(|own| own.interval as f64 * rivals(own.unit) as f64);
             interference.add(block, each.sum::<f64>() * self.workload.executions(block) * self.share(block));
+        }
+    }
+
+    /// One scheduler's backlog can stop the others. Whether it does depends on how the warps are shifted
+    /// against each other, so no measured time holds that if input has any say in the kernel.
+    fn add_convoys(self, period: Period, interference: &mut Interference) {
+        let setting = self.workload.setting;
+        let (core, occupancy) = (&setting.machine.core, setting.occupancy);
+        let is_shifted = !setting.code.data_dependent.is_empty()
+            || setting.accesses.all.iter().any(|own| own.standing == Standing::Untimed);
+        let strangers = core.strangers(occupancy.resident).saturating_mul(occupancy.waves_in(period));
+        for block in self.blocks() {
+            let each = core.convoy(setting.code.structure.program.code(block), occupancy.resident);
+            let executions = self.workload.executions(block) * strangers.min(self.workload.crowd(block, period).on_sm) as f64;
+            interference.add(block, each * executions * if is_shifted { 1.0 } else { self.share(block) });
         }
     }
 

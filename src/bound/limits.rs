@@ -10,6 +10,10 @@ use crate::units::LANES;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+/// A limit from here on that follows only from a value's range, as in `count / 16`, says no more than the
+/// width of a type does. What the runs showed is then of more use, although no check can pass on it.
+const TRIPS_OF_A_TYPE: u64 = 1 << 16;
+
 /// Where a loop's limit comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -81,7 +85,16 @@ pub fn limits(
             (evidence.facts.loops.get(&id), sources.observed(id).filter(|_| !code.given.beyond_runs.contains(&id)));
         let proof = proof.filter(|proof| seen(id).is_none_or(|counts| least_trips(code, id, counts) <= proof.max));
         let in_unused = own.parent.is_some_and(|parent| unused.contains(&parent)).then_some((0, Basis::Observed));
+        // Trips that only arguments decide are those of the launches, if every run makes the same.
+        let varies = seen(id).is_some_and(|counts| counts.trips.deviation() > 0.0 || counts.total.deviation() > 0.0);
+        let is_input = varies || code.is_ended_by_data(id);
+        let yields_to_the_runs = |&(max, basis): &(u64, Basis)| {
+            let is_by_range = basis != Basis::Fact && proof.is_some_and(|own| !own.constant && own.max == max);
+            let is_steady = !is_input && code.scope.launches.is_empty();
+            is_by_range && observed.is_some_and(|own| own.trips < max) && (is_steady || max >= TRIPS_OF_A_TYPE)
+        };
         let surest = surest(proof, code.given.trips.get(&id).copied(), fact.map(|fact| fact.max));
+        let surest = surest.filter(|own| !yields_to_the_runs(own));
         let Some((max, basis)) = in_unused.or(surest).or(observed.map(|own| (own.trips, Basis::Observed))) else {
             obstacles.push(if code.given.beyond_runs.contains(&id) {
                 Obstacle::BeyondRuns(id)
@@ -100,9 +113,7 @@ pub fn limits(
         let total = seen(id)
             .filter(|counts| is_observed && counts.entries > 1)
             .map(|counts| (counts.entries, raised(&counts.total)));
-        // Trips that only arguments decide are those of the launches, if every run makes the same.
-        let varies = seen(id).is_some_and(|counts| counts.trips.deviation() > 0.0 || counts.total.deviation() > 0.0);
-        let rests_on_runs = is_observed && (varies || code.is_ended_by_data(id));
+        let rests_on_runs = is_observed && is_input;
         let observed = seen(id).map(|counts| thread_trips(code, id, counts, |spread| spread.max));
         let limit = Limit { rests_on_runs, total, iterations, ..Limit::plain(max, basis, observed) };
         limits.push((id, for_a_warp(code, id, limit)));

@@ -28,6 +28,7 @@ mod schedule;
 mod scope;
 mod shapes;
 mod source_loops;
+mod stalls;
 mod traffic;
 mod workload;
 

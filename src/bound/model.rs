@@ -4,15 +4,16 @@ use super::accesses::Accesses;
 use super::allowance::allowance;
 use super::caches::Caches;
 use super::code::Code;
-use super::costs::{Costs, Measured, Waits};
+use super::costs::{Costs, Line, Measured, Waits};
 use super::counts::{Counts, Freedom};
-use super::flow::Flow;
+use super::flow::{Charge, Flow};
 use super::interference::{Demand, Interference};
 use super::launch::Outside;
 use super::occupancy::{Occupancy, Period};
+use super::stalls::Ways;
 use super::workload::Workload;
 use super::{BlockCost, Bound, Evidence, Limit, Parts, WarpModel};
-use crate::analysis::{EdgeKind, LoopId};
+use crate::analysis::LoopId;
 use crate::cfg::{BlockId, InstructionId};
 use crate::ilp::{ArcId, Overflow, Solution};
 use crate::machine::Machine;
@@ -35,8 +36,7 @@ pub struct Setting<'a> {
     pub before: Before,
     /// Whether there can be any.
     pub follows_a_launch: bool,
-    /// How many of each block's successors the runs went on to.
-    pub ways_taken: FxHashMap<BlockId, usize>,
+    pub ways: Ways,
 }
 
 /// One solved model.
@@ -70,10 +70,6 @@ impl<'a> Setting<'a> {
             _ if are_several && kernels.any(chooses_lines) => (Before::Lines, true),
             _ => (Before::Settled, are_several),
         };
-        let taken = timings
-            .edges
-            .keys()
-            .filter(|edge| edge.kind == EdgeKind::Flow && edge.to.is_some_and(|to| structure.ipg.leads(to).is_some()));
         Self {
             code,
             machine,
@@ -83,7 +79,7 @@ impl<'a> Setting<'a> {
             accesses: Accesses::new(evidence, code, machine, launches),
             before,
             follows_a_launch,
-            ways_taken: taken.map(|edge| structure.ipg.ipoints[edge.from].block).counts().into_iter().collect(),
+            ways: Ways::new(timings),
         }
     }
 
@@ -192,15 +188,18 @@ fn time_allowance(costs: &Costs<'_>, blocks: &[BlockCost]) -> u128 {
 
 /// The blocks that the worst path runs or waits for.
 fn block_costs(flow: &Flow, solution: &Solution, interference: &Interference) -> Vec<BlockCost> {
-    let mut costs = BTreeMap::new();
-    for &(block, line, payer) in &flow.costs {
+    let mut own: BTreeMap<BlockId, u128> = BTreeMap::new();
+    for &Charge { block, line, arc, payer } in &flow.charges {
+        let once = if solution.flows[payer] == 0 { 0 } else { line.once };
+        let sum = own.entry(block).or_default();
+        *sum = sum.saturating_add(Line { once, ..line }.at(solution.flows[arc]));
+    }
+    let cost = |(block, own): (BlockId, u128)| {
         let count = solution.flows[flow.blocks[&block]];
-        let own = if count == 0 { 0 } else { line.at(count) - if solution.flows[payer] == 0 { line.once } else { 0 } };
+        let own = if count == 0 { 0 } else { own };
         let waits = interference.blocks.get(&block).map_or(0, |cycles| cycles.ceil() as u128);
         let cycles = Cycles(own.saturating_add(waits).try_into().unwrap_or(u64::MAX));
-        costs.extend(
-            (count > 0 || waits > 0).then_some((block, BlockCost { block, count, cycles, crowded: waits > own })),
-        );
-    }
-    costs.into_values().collect()
+        (count > 0 || waits > 0).then_some(BlockCost { block, count, cycles, crowded: waits > own })
+    };
+    own.into_iter().filter_map(cost).collect()
 }

@@ -7,10 +7,11 @@ use super::{Evidence, Scalar};
 use crate::analysis::{Dataflow, Origins};
 use crate::cfg::{FunctionId, InstructionId, Opcode, Operand, Owner, Program, Space, Variable, VariableId};
 use crate::execute::Field;
-use crate::machine::{Machine, SECTOR_BYTES};
+use crate::machine::{Machine, Memory, SECTOR_BYTES};
 use crate::profile::{Allocation, PointerArgument, Records};
 use crate::units::{Bytes, LANES, id};
 use index_vec::IndexVec;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,6 +52,12 @@ impl Region {
 
     pub fn sectors(&self) -> f64 {
         (self.bytes.0.div_ceil(SECTOR_BYTES) + self.roots.len() as u64 - 1) as f64
+    }
+
+    /// The most of those that belong to one slice of L2, if it is one buffer or variable.
+    pub fn sectors_at_a_slice(&self, memory: &Memory) -> f64 {
+        let is_in_one_piece = matches!(self.roots.iter().exactly_one(), Ok(Root::Argument(_) | Root::Variable(..)));
+        self.sectors() * if is_in_one_piece { memory.slice_share(self.bytes) } else { 1.0 }
     }
 }
 
@@ -97,6 +104,8 @@ pub struct Regions<'a> {
     pub all: IndexVec<RegionId, Region>,
     by_roots: BTreeMap<BTreeSet<Root>, RegionId>,
     pointers: BTreeMap<PointerArgument, Target>,
+    /// Whether each is known to lead to a buffer of its own.
+    are_apart: bool,
     /// The local memory of one thread.
     pub frame: Bytes,
     local: Bytes,
@@ -137,6 +146,7 @@ impl<'a> Regions<'a> {
             all: IndexVec::new(),
             by_roots: BTreeMap::new(),
             pointers,
+            are_apart: is_recorded && !records.buffers.are_shared,
             frame,
             local: total([for_threads(frame, occupancy.resident * LANES)]),
             parameters: Bytes(
@@ -145,6 +155,15 @@ impl<'a> Regions<'a> {
             heap,
             statics: total(statics),
             shared: Bytes(shared.0.saturating_mul(occupancy.thread_blocks())),
+        }
+    }
+
+    /// Whether two roots can have a line in common.
+    pub fn may_overlap(&self, a: Root, b: Root) -> bool {
+        match (a, b) {
+            (Root::Anything, _) | (_, Root::Anything) | (Root::Variable(..), Root::Variable(..)) => true,
+            (Root::Argument(a), Root::Argument(b)) => a == b || !self.are_apart,
+            _ => a == b,
         }
     }
 

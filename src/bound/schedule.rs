@@ -104,8 +104,9 @@ impl<'a> Scheduler<'a> {
             let issued = now.max(awaited.unwrap_or(0)).max(free[pipeline.unit as usize]);
             let ready = issued.saturating_add(latency(pipeline, self.access(id)));
             free[pipeline.unit as usize] = issued.saturating_add(pipeline.interval);
-            pending.extend(operation.writes().map(|register| (register, Pending { producer: id, issued, ready })));
             let holds_the_warp = operation.blocks_warp() || operation.opcode == Opcode::Bar;
+            let late = operation.writes().filter(|_| !holds_the_warp);
+            pending.extend(late.map(|register| (register, Pending { producer: id, issued, ready })));
             now = if holds_the_warp { ready } else { issued }.saturating_add(core.issue_gap);
         }
         Finish { next_issue: now, pending, idle: free.into_iter().max().unwrap_or(0) }
@@ -127,6 +128,13 @@ impl<'a> Scheduler<'a> {
         self.time(ipoint, |access| self.levels(access, 1).hit)
     }
 
+    /// The most that one miss adds to one of an ipoint's loads.
+    pub fn longest_miss(self, ipoint: IpointId) -> u64 {
+        let instructions = self.setting.code.structure.ipg.ipoints[ipoint].instructions.iter();
+        let loads = instructions.filter_map(|id| self.access(id)).filter(|own| own.waits_for_memory());
+        loads.map(|own| self.levels(own, 1)).map(|own| own.worst - own.hit).max().unwrap_or(0)
+    }
+
     /// What the misses of some of an ipoint's loads add to `count` executions.
     ///
     /// A later result delays the end by no more than it is later. So misses that are rare add at most
@@ -135,7 +143,7 @@ impl<'a> Scheduler<'a> {
         let instructions = self.setting.code.structure.ipg.ipoints[ipoint].instructions;
         let is_load = |access: &&Access| access.waits_for_memory() && may_miss(access);
         let loads = instructions.iter().filter_map(|id| self.access(id)).filter(is_load).collect_vec();
-        if loads.is_empty() {
+        if loads.is_empty() || count == 0 {
             return Line::default();
         }
         let time = |level: fn(Levels) -> u64| {

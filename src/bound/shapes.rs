@@ -207,3 +207,21 @@ fn highest(limits: impl Iterator<Item = (LoopId, Limit)>) -> Vec<(LoopId, Limit)
     let highest = limits.into_grouping_map().max_by_key(|_, limit| limit.max);
     highest.into_iter().sorted_unstable_by_key(|&(id, _)| id).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::Spread;
+
+    #[test]
+    fn a_candidate_below_its_runs_is_a_fault_until_it_is_raised_above_them() {
+        let mut timings = Timings::default();
+        timings.launches.spread = Spread::of([900, 1000]);
+        let model = WarpModel { bound: Cycles(700), exact: true, model: Default::default() };
+        let mut candidate = Candidate { bound: Bound::of_a_warp(Shape::Warps(1), Cycles(700)), model, solved: None };
+        assert_eq!(candidate.fault(&timings).map(|own| (own.observed, own.modelled)), Some((Cycles(1000), Cycles(700))));
+        candidate.raise(&timings).unwrap();
+        assert!(candidate.fault(&timings).is_none() && candidate.bound.launch > Cycles(1000));
+        assert_eq!((candidate.bound.parts.allowance, candidate.model.bound), (Cycles(0), candidate.bound.warp));
+    }
+}

@@ -29,6 +29,8 @@ struct Requests<'a> {
     /// Those that leave that SM, and all SMs.
     from_sm: f64,
     from_all: f64,
+    /// Those of the latter that one slice of L2 can get.
+    at_slice: f64,
     /// Those that DRAM reads and writes.
     reads: f64,
     writes: f64,
@@ -82,14 +84,18 @@ impl<'a> Traffic<'a> {
         let is_l1_load = (access.route, access.action) == (Route::L1, Action::Load);
         let of_a_line = self.caches.l1.filter(|_| is_l1_load).map_or(1, |l1| l1.sectors_of_a_miss());
         let leaving = share * workload.requests(access).max(workload.lines(access) * of_a_line as f64);
+        let region = &workload.setting.accesses.regions.all[access.region];
+        let by_size = access.share_within(region.sectors_at_a_slice(self.memory()));
+        let at_slice = by_size.min(self.memory().slice_share(self.stretch(access)));
         Requests {
             access,
-            region: &workload.setting.accesses.regions.all[access.region],
+            region,
             is_vouched: self.trusts_facts && access.standing == Standing::Vouched,
             executions: share * workload.executions(access.block) * crowd.on_sm as f64,
             on_sm: share * workload.requests(access) * crowd.on_sm as f64,
             from_sm: leaving * crowd.on_sm as f64,
             from_all: leaving * crowd.all as f64,
+            at_slice: leaving * crowd.all as f64 * at_slice,
             reads: 0.0,
             writes: 0.0,
             evictions: 0.0,
@@ -100,17 +106,14 @@ impl<'a> Traffic<'a> {
     fn pass_l1(&self, all: &mut [Requests<'a>]) {
         let occupancy = self.workload.setting.occupancy;
         let of_a_line = self.caches.l1.map_or(1, |l1| l1.sectors_of_a_miss()) as f64;
-        let fetches = |own: &Requests<'_>| {
-            let sectors = own.region.sectors() + 2.0 * (of_a_line - 1.0);
-            let most = sectors * self.caches.fills[own.access.region].l1 * occupancy.waves_in(self.period) as f64;
-            own.is_l1_load().then_some((own.group(), most))
+        let fetches = |own: &Requests<'_>, sectors: f64, sms: u64| {
+            let fills = self.caches.fills[own.access.region].l1 * (occupancy.waves_in(self.period) * sms) as f64;
+            own.is_l1_load().then_some((own.group(), (sectors + 2.0 * (of_a_line - 1.0)) * fills))
         };
-        limit(all, |own| &mut own.from_sm, fetches);
-        limit(
-            all,
-            |own| &mut own.from_all,
-            |own| fetches(own).map(|(group, most)| (group, most * occupancy.sms as f64)),
-        );
+        limit(all, |own| &mut own.from_sm, |own| fetches(own, own.region.sectors(), 1));
+        limit(all, |own| &mut own.from_all, |own| fetches(own, own.region.sectors(), occupancy.sms));
+        let at_a_slice = |own: &Requests<'_>| own.region.sectors_at_a_slice(self.memory());
+        limit(all, |own| &mut own.at_slice, |own| fetches(own, at_a_slice(own), occupancy.sms));
     }
 
     fn pass_l2(&self, all: &mut [Requests<'a>]) {
@@ -119,8 +122,8 @@ impl<'a> Traffic<'a> {
         let evicts_earlier = setting.follows_a_launch && !self.caches.l2_holds_everything;
         for own in all.iter_mut().filter(|own| !own.is_vouched) {
             let is_absorbed = own.access.action == Action::Store && l2.is_some_and(|l2| l2.absorbs_stores);
-            own.reads = if is_absorbed { 0.0 } else { own.from_all * f64::max(1.0, own.lines_for_each() * of_a_line) };
-            own.writes = if own.access.action == Action::Load { 0.0 } else { own.from_all };
+            own.reads = if is_absorbed { 0.0 } else { own.from_all * own.access.distinct.max(own.lines_for_each() * of_a_line) };
+            own.writes = if own.access.action == Action::Load { 0.0 } else { own.from_all * own.access.distinct };
             own.evictions = if evicts_earlier { own.from_all * own.lines_for_each() } else { 0.0 };
         }
         let fills = |own: &Requests<'_>| self.caches.fills[own.access.region].l2;
@@ -190,7 +193,7 @@ impl<'a> Traffic<'a> {
         };
         let sectors_of_a_miss = l1.sectors_of_a_miss() as f64;
         let for_registers = self.latency(own) / (l1.misses_in_flight as f64 * sectors_of_a_miss);
-        let lines_in_one_set = own.lines_for_each().min(1.0 / sectors_of_a_miss) * set_share(own.access, l1);
+        let lines_in_one_set = own.lines_for_each().min(1.0 / sectors_of_a_miss) * set_share(self.workload, own.access, l1);
         let for_ways = self.caches.ways_for_misses.map_or(0.0, |ways| self.latency(own) * lines_in_one_set / ways);
         self.memory().port.max(for_registers).max(for_ways)
     }
@@ -217,8 +220,8 @@ impl<'a> Traffic<'a> {
             return own.from_all
                 * f64::max(memory.slice * memory.slice_share(stretch), dram.column * memory.channel_share(everywhere));
         }
-        let stretch = self.stretch(own.access);
-        let (at_slice, at_channel) = (memory.slice_share(stretch), memory.channel_share(stretch));
+        let at_slice = (own.at_slice / own.from_all.max(f64::MIN_POSITIVE)).min(1.0);
+        let at_channel = memory.channel_share(self.stretch(own.access));
         let in_flight = (self.bytes_at_once(own.access).0 / SECTOR_BYTES) as f64 * at_channel;
         // The sectors of one line lie in one row, and come together.
         let activations = dram.activations(rows, in_flight).min(own.lines_for_each());

@@ -2,6 +2,7 @@
 
 use super::Options;
 use crate::cfg::{Instruction, Kind, Modifier, Opcode, Operation};
+use itertools::Itertools;
 
 /// The stages that every instruction passes besides its unit: a register to the operand collector,
 /// two to read its operands, a register to the unit, and write-back.
@@ -67,6 +68,8 @@ pub struct Core {
     /// How many of each [`Unit`] there are.
     units: [u64; Unit::COUNT],
     schedulers: u64,
+    /// If each scheduler has operand collectors of its own, how many of its instructions fill those and a unit.
+    backlog: Option<u64>,
     /// Operands that one bank of registers gives in a cycle.
     operands_each_cycle: u64,
     /// From one issue of a warp to its next, if that waits for nothing but its own fetch.
@@ -89,6 +92,8 @@ impl Core {
         let count = |name: &str| options.number(&format!("gpgpu_num_{name}_units"));
         // Fetch and decode take a cycle each, unless the front end does several rounds in one.
         let issue_gap = if options.number("gpgpu_inst_fetch_throughput") > 1 { 1 } else { 2 };
+        let schedulers = options.number("gpgpu_num_sched_per_core").max(1);
+        let collectors = options.number("gpgpu_operand_collector_num_units_gen") / schedulers;
         Self {
             integer: table("int"),
             single: table("fp"),
@@ -96,7 +101,9 @@ impl Core {
             special: times("sfu", "sfu", 0),
             tensor: times("tesnor", "tensor", 0),
             units: [count("int"), count("sp"), count("dp"), count("sfu"), count("tensor_core"), 1],
-            schedulers: options.number("gpgpu_num_sched_per_core").max(1),
+            schedulers,
+            // One more waits in the register before the unit, and one in the unit.
+            backlog: options.is_on("gpgpu_sub_core_model").then_some(collectors + 2),
             operands_each_cycle: options.number("gpgpu_reg_file_port_throughput").max(1),
             issue_gap,
             refill: issue_gap,
@@ -134,10 +141,12 @@ impl Core {
         // Its operands may all lie in one bank, which also has to take its result.
         let operands = operation.reads().count() as u64;
         let conflicts = operands.div_ceil(self.operands_each_cycle).saturating_sub(1);
+        // A unit finishes one instruction in a cycle, so a shorter one behind this may have to wait for another.
+        let overtaken = u64::from(latency > simple.1.0);
         Some(Pipeline {
             unit: self.standing_in_for(unit),
             latency: latency + STAGES + conflicts,
-            interval: interval.max(1 + conflicts),
+            interval: interval.max(1 + conflicts) + overtaken,
         })
     }
 
@@ -163,5 +172,31 @@ impl Core {
     /// schedulers in turn, and each scheduler has a unit to itself if there are enough.
     pub fn rivals(&self, unit: Unit, warps: u64) -> u64 {
         warps.div_ceil(self.units[unit as usize].clamp(1, self.schedulers)).saturating_sub(1)
+    }
+
+    /// For how long one warp's execution of some `code` can stop the other schedulers, with `warps` on the SM.
+    ///
+    /// All schedulers' instructions of one kind enter the operand collectors oldest first, and integer ones
+    /// enter last. So while other instructions keep one scheduler's collectors full, an integer one of that
+    /// scheduler waits, and with it those of every scheduler. Each of its warps then gets as far as its next
+    /// integer instruction. Collectors are full only beyond the backlog, which those warps share.
+    pub fn convoy(&self, code: &[Instruction], warps: u64) -> f64 {
+        let Some(backlog) = self.backlog else { return 0.0 };
+        let free = backlog as f64 / warps.div_ceil(self.schedulers).max(1) as f64;
+        let pipelines = code.iter().filter_map(|own| self.pipeline(own)).filter(|own| own.unit != Unit::LoadStore);
+        let pipelines = pipelines.collect_vec();
+        let held = |run: &[Pipeline], free: f64| {
+            let intervals = run.iter().map(|own| own.interval);
+            (intervals.clone().sum::<u64>() as f64 - free * intervals.min().unwrap_or(0) as f64).max(0.0)
+        };
+        let mut runs = pipelines.split(|own| own.unit == Unit::Integer);
+        // The last run may go on in the next block, which then has the backlog to its credit.
+        let open = runs.next_back().map_or(0.0, |run| held(run, 0.0));
+        open + runs.map(|run| held(run, free)).sum::<f64>()
+    }
+
+    /// How many of an SM's `warps` belong to other schedulers than one of them does.
+    pub fn strangers(&self, warps: u64) -> u64 {
+        warps - warps.div_ceil(self.schedulers)
     }
 }

@@ -9,7 +9,7 @@ const STOP_OPTIONS: [&str; 4] = ["gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max
 pub const DEFAULT_NAME: &str = "SM75_RTX2060 with the longer arithmetic times of SM7_QV100";
 
 /// Every option that the model reads, with its value on that GPU.
-const DEFAULTS: [(&str, &str); 55] = [
+const DEFAULTS: [(&str, &str); 56] = [
     ("dram_data_command_freq_ratio", "4"),
     ("dram_latency", "96"),
     ("gpgpu_adaptive_cache_config", "1"),
@@ -43,6 +43,7 @@ const DEFAULTS: [(&str, &str); 55] = [
     ("gpgpu_num_sfu_units", "4"),
     ("gpgpu_num_sp_units", "4"),
     ("gpgpu_num_tensor_core_units", "4"),
+    ("gpgpu_operand_collector_num_units_gen", "8"),
     ("gpgpu_perf_sim_memcpy", "1"),
     ("gpgpu_perfect_inst_const_cache", "1"),
     ("gpgpu_reg_file_port_throughput", "2"),

@@ -3,6 +3,7 @@
 use super::Spread;
 use crate::trace::{Buffer, HostCall, LaunchRecord, Memory};
 use crate::units::{Bytes, DeviceAddress};
+use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// A pointer among a kernel's arguments.
@@ -28,6 +29,8 @@ pub struct Allocation {
 pub struct Buffers {
     /// What their pointers lead to.
     pub by_pointer: BTreeMap<PointerArgument, Allocation>,
+    /// Whether two pointers of one launch lead into the same buffer.
+    pub are_shared: bool,
     /// From the lowest byte that their process had ever allocated to the highest.
     pub span: Bytes,
 }
@@ -39,6 +42,7 @@ impl Buffers {
             own.bytes.merge(&more.bytes);
             own.is_copied &= more.is_copied;
         }
+        self.are_shared |= other.are_shared;
         self.span = self.span.max(other.span);
     }
 }
@@ -81,6 +85,8 @@ impl Heap {
         let pointers = launch.arguments.iter().enumerate().flat_map(|(index, argument)| {
             argument.pointers.iter().map(move |own| (PointerArgument { index, offset: own.at }, allocation(own.buffer)))
         });
-        Buffers { by_pointer: pointers.collect(), span: Bytes(self.ends.map_or(0, |(low, high)| high - low)) }
+        let span = Bytes(self.ends.map_or(0, |(low, high)| high - low));
+        let mut buffers = launch.arguments.iter().flat_map(|argument| &argument.pointers).map(|own| own.buffer.address);
+        Buffers { by_pointer: pointers.collect(), are_shared: !buffers.all_unique(), span }
     }
 }

@@ -42,7 +42,7 @@ fn the_bound_covers_further_seeds_and_crafted_inputs() {
                     .max()
                     .unwrap();
                 assert!(bound >= slowest, "{name}: {bound} < {slowest}");
-                assert!(own["warp"]["bound"].as_u64() >= own["warp"]["observed_max"].as_u64(), "{name}");
+                assert_eq!(own["model_faults"], json!([]), "{name}");
                 assert_eq!(
                     own["parts"].as_object().unwrap().values().map(|part| part.as_u64().unwrap()).sum::<u64>(),
                     bound,
@@ -56,7 +56,7 @@ fn the_bound_covers_further_seeds_and_crafted_inputs() {
 #[test]
 fn a_loop_that_no_run_entered_needs_a_fact() {
     let (dump, runs) = (data("apps/retry/dump.txt"), data("apps/retry/runs"));
-    wcet!("analyse", "--cfg", dump, runs).exits(3).says(&["retry 20 978 unbounded", "[[loop]]", "pc = 0xb0"]);
+    wcet!("analyse", "--cfg", dump, runs).exits(3).says(&["retry 20 978 984 unbounded", "[[loop]]", "pc = 0xb0"]);
     let report = wcet!("analyse", "--json", "--cfg", dump, runs).exits(3).json();
     let own = kernel(&report, "retry");
     assert_eq!(json!([own["status"], own["warp"]["bound"], own["launch"]["bound"]]), json!(["unbounded", null, null]));
@@ -157,10 +157,12 @@ fn validation_names_the_run_and_what_broke_the_bound() {
     let facts = scratch.write("facts.toml", loop_fact("retry", "pc = 0xb0", 3));
     validate("retry", &["--facts", facts.to_str().unwrap()]).exits(4).says(&[
         "crafted.gpgpusim",
-        "loop at PC 0xb0",
+        "retry at pc 0xb0",
         "12 times",
-        "limit is 3",
+        "allows a thread 3",
     ]);
+    let (runs, slower) = (data("recorded/newton/format1"), data("recorded/newton/crafted.wcet"));
+    wcet!("analyse", runs, "--validate", slower).exits(4).says(&["crafted.wcet", "loop at PC", "50 times", "its limit is"]);
 }
 
 #[test]

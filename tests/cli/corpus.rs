@@ -58,7 +58,14 @@ fn a_dump_and_its_ptx_give_the_same_kernels() {
         let [dump, ptx] =
             programs(&app).map(|program| wcet!("analyse", "--json", "--cfg", program, app.join("runs")).json());
         for own in dump["kernels"].as_array().unwrap() {
-            assert_eq!(own, kernel(&ptx, own["name"].as_str().unwrap()));
+            let other = kernel(&ptx, own["name"].as_str().unwrap());
+            // Only PTX gives the size of a variable, which limits what data can do with it.
+            let has_variables = read(&programs(&app)[1]).contains(".shared .align");
+            match has_variables && own["launch"]["bound"] != other["launch"]["bound"] {
+                true => assert!(own["launch"]["bound"].as_u64() > other["launch"]["bound"].as_u64()),
+                false => assert_eq!(own, other, "{}", app.display()),
+            }
+            assert_eq!([&own["edges"], &own["coverage"]], [&other["edges"], &other["coverage"]]);
         }
     }
 }

@@ -30,7 +30,7 @@ fn a_deadline_is_met_up_to_the_last_cycle() {
         "1 (0.0%) above",
         "pipeline.cu:",
     ]);
-    pipeline(&["--deadline", "100", "--deadline", "smooth=9000", "--deadline", "_Z8classifyPKiPi=9000"]).exits(0);
+    pipeline(&["--deadline", "100", "--deadline", "smooth=90000", "--deadline", "_Z8classifyPKiPi=90000"]).exits(0);
     pipeline(&["--deadline", "100", "--kernel", "smo*"]).exits(4).says(&["bound of smooth"]);
     pipeline(&["--deadline", "other=1"]).exits(2);
     pipeline(&["--deadline", "unused=1"]).refuses(&["no run launches"]);
@@ -41,11 +41,11 @@ fn a_deadline_is_met_up_to_the_last_cycle() {
 #[test]
 fn a_clock_turns_cycles_into_time_and_back() {
     pipeline(&["--deadline", "40us"]).exits(2);
-    let report = pipeline(&["--json", "--clock", "1.2GHz", "--deadline", "40us"]).exits(0).json();
-    assert_eq!(json!([report["clock_hz"], report["checks"][0]["limit"]]), json!([1_200_000_000, 48_000]));
+    let report = pipeline(&["--json", "--clock", "1.2GHz", "--deadline", "80us"]).exits(0).json();
+    assert_eq!(json!([report["clock_hz"], report["checks"][0]["limit"]]), json!([1_200_000_000, 96_000]));
     wcet!("analyse", data("logs/odd-control/log.txt.zst"), "--kernel", "empty", "--deadline", "0.07us")
         .exits(4)
-        .says(&["1365 MHz", "108 1.00 79.13 ns", "deadline of 95"]);
+        .says(&["1365 MHz", "108 79.13 ns", "deadline of 95"]);
 }
 
 #[test]

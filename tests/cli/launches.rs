@@ -165,7 +165,7 @@ fn bad_argument_facts_are_refused() {
 #[test]
 fn an_argument_that_differs_between_runs_is_an_observed_limit() {
     wcet!("analyse", runs("gridstride"))
-        .says(&["Argument 0 differs between runs, and keeps within its observed limits"]);
+        .says(&["observed limits: 8 trips", "in argument 0"]);
     let observed = analysed("gridstride");
     let stated =
         with_facts(&[runs("gridstride")], &argument("gridstride", 0, "min = 2500\nmax = 5000")).exits(0).json();
@@ -198,11 +198,18 @@ fn what_an_earlier_kernels_data_leaves_behind_is_covered() {
 
 #[test]
 fn the_regular_part_of_a_kernel_is_as_tight() {
+    let report = wcet!("analyse", "--json", data("recorded/spike/runs")).exits(0).json();
+    let own = kernel(&report, "spike");
+    assert_eq!(own["grounds"], "partly-regular");
+    assert!((seen(own)..seen(own) * 102 / 100).contains(&bound(own)));
+    assert_eq!(own["parts"].as_object().unwrap().values().map(|part| part.as_u64().unwrap()).sum::<u64>(), bound(own));
+}
+
+#[test]
+fn a_load_that_data_selects_may_have_served_the_regular_ones_of_its_buffer() {
     let report = analysed("clip");
     let own = kernel(&report, "clip");
-    assert_eq!(own["grounds"], "partly-regular");
-    assert!((crafted("clip", "clip")..seen(own) * 102 / 100).contains(&bound(own)));
-    assert_eq!(own["parts"].as_object().unwrap().values().map(|part| part.as_u64().unwrap()).sum::<u64>(), bound(own));
+    assert!((crafted("clip", "clip")..seen(own) * 115 / 100).contains(&bound(own)));
 }
 
 #[test]

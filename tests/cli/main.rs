@@ -1,5 +1,6 @@
 //! Tests of the `wcet` command.
 
+mod any_data;
 mod bad_input;
 mod bounds;
 mod corpus;
@@ -11,6 +12,8 @@ mod inputs;
 mod launch_records;
 mod launches;
 mod manual;
+mod microbenchmarks;
+mod observed_limits;
 mod ordinary_files;
 mod replay;
 mod runner;

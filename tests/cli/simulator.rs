@@ -1,14 +1,13 @@
 //! The sample kernels on a real GPGPU-Sim. `docs/simulator.md` says how to opt in.
 
-use crate::support::{Scratch, command, data, entries, run};
+use crate::support::{Scratch, command, data, entries, run, skip};
 use itertools::Itertools;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const RUNS: u64 = 3;
 
-fn build(source: &Path, binary: &Path) {
+pub fn build(source: &Path, binary: &Path) {
     let line = std::env::var("WCET_TEST_NVCC").unwrap_or_else(|_| "nvcc".into());
     let words = shlex::split(&line).unwrap();
     let mut nvcc = Command::new(&words[0]);
@@ -23,19 +22,31 @@ fn build(source: &Path, binary: &Path) {
     run(nvcc.arg(source).arg("-o").arg(binary), b"").exits(0);
 }
 
+/// The simulator's folder. CI has no simulator, so its tests skip even where others may not.
+pub fn root() -> Option<PathBuf> {
+    let root = std::env::var_os("GPGPUSIM_ROOT").map(PathBuf::from);
+    if root.is_none() {
+        skip("GPGPUSIM_ROOT is not set");
+    }
+    root
+}
+
+/// A working folder with the simulator's settings in it.
+pub fn folder_with(settings: &Path) -> Scratch {
+    let scratch = Scratch::new();
+    for file in entries(settings).into_iter().filter(|file| file.is_file()) {
+        std::fs::copy(&file, scratch.path("").join(file.file_name().unwrap())).unwrap();
+    }
+    scratch
+}
+
 #[test]
 fn the_sample_kernels_are_bounded_on_a_real_simulator() {
-    // CI has no simulator, so this skips even where other tests may not.
-    let Some(root) = std::env::var_os("GPGPUSIM_ROOT").map(PathBuf::from) else {
-        return drop(std::io::stderr().write_all(b"skipped the real simulator: GPGPUSIM_ROOT is not set\n"));
-    };
+    let Some(root) = root() else { return };
     let settings = std::env::var_os("WCET_TEST_SETTINGS");
     let settings = settings.map_or_else(|| root.join("configs/tested-cfgs/SM75_RTX2060"), PathBuf::from);
     for source in entries(&data("kernels")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "cu")) {
-        let (scratch, name) = (Scratch::new(), source.file_stem().unwrap().to_str().unwrap());
-        for file in entries(&settings).into_iter().filter(|file| file.is_file()) {
-            std::fs::copy(&file, scratch.path("").join(file.file_name().unwrap())).unwrap();
-        }
+        let (scratch, name) = (folder_with(&settings), source.file_stem().unwrap().to_str().unwrap());
         build(&source, &scratch.path("cuda_app"));
         let before = entries(&scratch.path("")).len();
         let wcet = |arguments: &[&str]| run(command().current_dir(scratch.path("")).args(arguments), b"");

@@ -58,5 +58,8 @@ fn a_bound_that_trusts_shared_memory_says_so() {
 #[test]
 fn a_range_from_the_runs_covers_a_pattern_that_none_of_them_had() {
     let [first, second, third] = ["banks-29", "banks-31", "banks-33"].map(trap);
-    wcet!("analyse", first, second, third, "--validate", trap("banks-32")).exits(0).says(&["differs between runs"]);
+    wcet!("analyse", first, second, third, "--validate", trap("banks-32")).exits(3).says(&[
+        "19 to 43 in argument 1",
+        "within its bound",
+    ]);
 }

@@ -1,11 +1,13 @@
 //! Seeded property tests: random programs and models against plain definitions.
 
+mod any_data;
 mod execution;
 mod executor;
 mod graphs;
 mod kernels;
 mod models;
 mod programs;
+mod thread_block;
 mod warps;
 
 use rand::SeedableRng;

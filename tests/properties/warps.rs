@@ -12,6 +12,9 @@ use wcet::cfg::FunctionId;
 use wcet::profile::{Profile, Profiler, SourceId};
 use wcet::trace::{Reading, read_text};
 
+/// The seeds of programs with a stall that another stall hides in all their training.
+const HIDDEN_STALLS: [u64; 5] = [13_702, 15_122, 15_385, 21_991, 23_123];
+
 type Issues = Vec<(u64, u64)>;
 
 fn warps(
@@ -35,14 +38,18 @@ fn profile(structure: &Structure, warps: &[Issues], listed: impl Fn(u64) -> bool
             issues.iter().filter(|(pc, _)| listed(*pc)).map(|(pc, cycle)| format!("{pc:#x}, 0, 0, {cycle}\n")).join("");
         format!("NEW KERNEL\n{tuples}gpu_sim_cycle = {}\n", issues[issues.len() - 1].1 + 6)
     };
-    let (text, mut profiler) = (warps.iter().map(launch).join(""), Profiler::new(structure, SourceId::new(0), "trace"));
+    profile_of(structure, &warps.iter().map(launch).join(""), seed)
+}
+
+pub fn profile_of(structure: &Structure, text: &str, seed: u64) -> Profile {
+    let mut profiler = Profiler::new(structure, SourceId::new(0), "trace");
     let read = read_text(text.as_bytes(), "trace", Reading { threads: 1, chunk_bytes: 1 << 14 }, |batch| {
         profiler.consume(batch).map(ControlFlow::Continue)
     });
     read.and_then(|()| profiler.finish()).unwrap_or_else(|error| panic!("seed {seed}: {error}"))
 }
 
-fn bound(structure: &Structure, profile: &Profile, facts: &str, method: Method, seed: u64) -> KernelBound {
+pub fn bound(structure: &Structure, profile: &Profile, facts: &str, method: Method, seed: u64) -> KernelBound {
     let result = Facts::parse("facts", facts, structure, profile).map_err(Into::into).and_then(|facts| {
         bound_kernel(Evidence { structure, profile, facts: &facts }, FunctionId::new(0), method, Detail::Explained)
     });
@@ -61,10 +68,8 @@ fn every_trace_is_accepted_and_bounded() {
             let classic = bound(&structure, &every, "", Method::Classic, seed);
             assert_eq!(classic.pooled.warp_max().0, longest, "seed {seed}");
             assert!(classic.warp.is_some_and(|warp| warp.exact && warp.bound.0 >= longest), "seed {seed}");
-            assert!(
-                bound(&structure, &every, "", Method::Default, seed).warp.is_none_or(|warp| warp.bound.0 >= longest),
-                "seed {seed}"
-            );
+            let default = bound(&structure, &every, "", Method::Default, seed);
+            assert!(default.warp.is_none_or(|warp| warp.bound.0 >= longest) && default.faults.is_empty(), "seed {seed}");
 
             let first_only =
                 profile(&structure, &warps, |pc| code.0.iter().flatten().any(|block| block.pc == pc), seed);
@@ -79,7 +84,8 @@ fn every_trace_is_accepted_and_bounded() {
 #[test]
 fn a_bound_from_some_lane_decisions_covers_others_within_the_same_limits() {
     let (mut beyond_training, mut inexact, mut bounds) = (0, 0, 0);
-    for (seed, mut rng) in cases(600) {
+    let once_failing = HIDDEN_STALLS.map(|seed| (seed, rand_chacha::ChaCha8Rng::seed_from_u64(seed)));
+    for (seed, mut rng) in cases(600).chain(once_failing) {
         let code = Code::random(&mut rng, true);
         let structure = structure(code.ptx());
         let stated = structure.loops.all.iter().map(|_| rng.random_range(1..=4)).collect_vec();
@@ -103,6 +109,7 @@ fn a_bound_from_some_lane_decisions_covers_others_within_the_same_limits() {
                 assert!(facts.is_empty(), "seed {seed}: {:?}", result.obstacles);
                 continue;
             };
+            assert_eq!(result.faults, [], "seed {seed}");
             (bounds, inexact) = (bounds + 1, inexact + usize::from(!warp.exact));
             let limit = |id| result.limits.iter().find(|(own, _)| *own == id).map_or(0, |(_, limit)| limit.max);
             for issues in warps(&code, &structure, &limit, &[1, 2, 4, 32, 32], &mut rng) {

@@ -11,7 +11,7 @@ use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::Itertools;
 use places::{Matcher, Place, contradiction};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -111,6 +111,8 @@ pub struct Facts {
     pub never: FxHashMap<BlockId, String>,
     /// The accesses that are no worse than in the runs, each with its fact and that fact's place.
     pub accesses: FxHashMap<InstructionId, String>,
+    /// The functions of which that is said as a whole.
+    vouched_whole: FxHashSet<FunctionId>,
     /// What arguments can hold.
     pub arguments: Vec<ArgumentFact>,
 }
@@ -155,7 +157,8 @@ impl Facts {
                     }
                 }
                 None if table == Table::Access => {
-                    facts.accesses.extend(matcher.accesses()?.into_iter().map(|id| (id, name.clone())))
+                    facts.accesses.extend(matcher.accesses()?.into_iter().map(|id| (id, name.clone())));
+                    facts.vouched_whole.extend(matcher.whole_functions());
                 }
                 None => {
                     facts.never.extend(matcher.unseen_blocks(profile)?.into_iter().map(|block| (block, name.clone())))
@@ -167,6 +170,12 @@ impl Facts {
             facts.arguments.extend(entry.get_ref().facts(&place, structure)?);
         }
         Ok(facts)
+    }
+
+    /// Whether an access that a kernel makes is said to be no worse than in the runs. A fact on a whole
+    /// kernel covers the functions that it calls, while it is their caller.
+    pub(super) fn vouch_for(&self, kernel: Option<FunctionId>, access: InstructionId) -> bool {
+        self.accesses.contains_key(&access) || kernel.is_some_and(|kernel| self.vouched_whole.contains(&kernel))
     }
 
     /// The facts that give one of a kernel's numbers a range.

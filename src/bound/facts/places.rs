@@ -78,23 +78,24 @@ impl<'a> Matcher<'a> {
         self.structure.program.code(block).iter().any(|instruction| self.is_here(instruction, false))
     }
 
-    /// The accesses meant. A whole function includes those of the functions that it calls.
+    /// The accesses meant.
     pub fn accesses(&self) -> Result<Vec<InstructionId>, FactError> {
         let program = &self.structure.program;
-        let is_whole = matches!(self.place, Place::Anywhere);
-        let functions =
-            self.functions.iter().flat_map(|&own| if is_whole { program.reachable_from(own) } else { vec![own] });
         let is_meant = |&id: &InstructionId| {
             let instruction = &program.instructions[id];
             let opcode = instruction.operation.opcode;
             (opcode.accesses_memory() || opcode == Opcode::Tex) && self.is_here(instruction, true)
         };
-        let found = functions.flat_map(|own| program.instructions_of(own).iter()).filter(is_meant).collect_vec();
-        if found.is_empty() {
-            Err(self.no_match("the function has no load, store or atomic there".into()))
-        } else {
-            Ok(found)
+        let all = self.functions.iter().flat_map(|&own| program.instructions_of(own).iter());
+        match all.filter(is_meant).collect_vec() {
+            none if none.is_empty() => Err(self.no_match("the function has no load, store or atomic there".into())),
+            found => Ok(found),
         }
+    }
+
+    /// The functions that are meant as a whole.
+    pub fn whole_functions(&self) -> &[FunctionId] {
+        if matches!(self.place, Place::Anywhere) { &self.functions } else { &[] }
     }
 
     /// The loops meant, each with how much more often its header can run than the fact counts.

@@ -28,8 +28,8 @@ fn a_kernel_that_has_gone_fails_by_name() {
 
 #[test]
 fn a_general_deadline_names_the_kernels_that_it_does_not_cover() {
-    pipeline(&["--deadline", "9000"]).exits(0).says(&["unknown Deadline: no run launches unused"]);
-    assert!(!pipeline(&["--deadline", "smooth=9000"]).exits(0).stdout.contains("unknown"));
+    pipeline(&["--deadline", "90000"]).exits(0).says(&["unknown Deadline: no run launches unused"]);
+    assert!(!pipeline(&["--deadline", "smooth=90000"]).exits(0).stdout.contains("unknown"));
 }
 
 /// `retry` in a build that `change` makes of it, whose PCs are `shift` higher, against a baseline.
