@@ -83,7 +83,9 @@ fn follow(
     }
     splits.iter().for_each(|&block| search.split(block));
     while let Some(register) = search.work.pop() {
-        for reader in flow.readers[register].iter().filter(|&&reader| !reads_a_constant(structure, flow, reader, register)) {
+        for reader in
+            flow.readers[register].iter().filter(|&&reader| !reads_a_constant(structure, flow, reader, register))
+        {
             flow[*reader].writes().for_each(|written| search.reach(written));
             if let Some(&block) = branches.get(reader) {
                 search.split(block);

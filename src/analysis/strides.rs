@@ -28,7 +28,7 @@ pub struct Strides<'a> {
     flow: &'a Dataflow<'a>,
     /// Whether lanes that have rejoined can hold a register from different ways or iterations.
     is_mixed: IndexVec<Register, bool>,
-    /// Whether each warp starts at a multiple of 32 in a row, and stays in it.
+    /// Whether rows are a multiple of 32 threads wide, and the grid has fewer than 2^31 threads across.
     has_whole_rows: bool,
 }
 
@@ -47,18 +47,47 @@ impl<'a> Strides<'a> {
         }
     }
 
-    /// What an operand is a copy of, plus a constant: two steps reach `WARP_SZ - 1`.
-    fn origin(&self, operand: Operand, steps: u32) -> Operand {
-        let writer = operand.register().and_then(|register| self.flow.writers[register].iter().exactly_one().ok());
-        let Some(writer) = writer.map(|&id| &self.flow[id]).filter(|own| steps > 0 && own.guard.is_none()) else {
-            return operand;
-        };
-        let sources = writer.sources().iter().map(|&source| self.origin(source, steps - 1)).collect_vec();
-        match (writer.opcode, IntegerType::of(writer), &sources[..]) {
-            (Opcode::Mov, Some(_), &[only]) if writer.destinations().len() == 1 => only,
-            (Opcode::Add, Some(_), &[Operand::Constant(a), Operand::Constant(b)]) => Operand::Constant(a.wrapping_add(b)),
-            _ => operand,
+    /// The one unguarded instruction of integer arithmetic that gives an operand, with its sources.
+    fn definition(&self, operand: Operand) -> Option<(Opcode, &[Operand])> {
+        let writer = &self.flow[*self.flow.writers[operand.register()?].iter().exactly_one().ok()?];
+        let is_plain = writer.guard.is_none() && writer.destinations().len() == 1 && !writer.has(Modifier::Hi);
+        IntegerType::of(writer).filter(|_| is_plain).map(|_| (writer.opcode, writer.sources()))
+    }
+
+    /// What an operand is a copy of.
+    fn original(&self, operand: Operand) -> Operand {
+        if let Some((Opcode::Mov, &[source])) = self.definition(operand) { source } else { operand }
+    }
+
+    /// The value of a literal, or of a sum of two such as `WARP_SZ - 1`.
+    fn constant(&self, operand: Operand) -> Option<u64> {
+        let literal = |operand| if let Operand::Constant(value) = self.original(operand) { Some(value) } else { None };
+        match self.definition(operand) {
+            Some((Opcode::Add, &[a, b])) => Some(literal(a)?.wrapping_add(literal(b)?)),
+            _ => literal(operand),
         }
+    }
+
+    /// Whether an operand is a thread's number in its thread block or its grid. That is not negative, and
+    /// is a multiple of 32 in a warp's first lane.
+    fn is_thread_number(&self, operand: Operand) -> bool {
+        let is = |operand, special| self.original(operand) == Operand::Special(special);
+        let is_index = |operand| is(operand, Special::ThreadIndex(Axis::X));
+        let is_width = |operand| is(operand, Special::BlockSize(Axis::X));
+        let is_block = |operand| is(operand, Special::BlockIndex(Axis::X));
+        let is_in_grid = |operand| match self.definition(operand) {
+            Some((Opcode::Mad, &[a, b, c])) => {
+                is_index(c) && ((is_block(a) && is_width(b)) || (is_width(a) && is_block(b)))
+            }
+            _ => false,
+        };
+        let is_plain = |operand| is_index(operand) || is_in_grid(operand);
+        // Before it divides with a sign, the compiler adds something that is 0 unless the number is negative.
+        let is_sign = |operand| matches!(self.definition(operand), Some((Opcode::Shr, &[of, Operand::Constant(31)])) if is_plain(of));
+        let is_rounding = |operand| matches!(self.definition(operand), Some((Opcode::Shr, &[of, _])) if is_sign(of));
+        let is_rounded =
+            matches!(self.definition(operand), Some((Opcode::Add, &[a, b])) if is_plain(a) && is_rounding(b));
+        self.has_whole_rows && (is_plain(operand) || is_rounded)
     }
 }
 
@@ -113,7 +142,8 @@ impl Walk<'_> {
         }
         if operation.opcode == Opcode::Ld {
             let is_common = matches!(operation.space, Some(Space::Global | Space::Const | Space::Shared));
-            let is_uniform = (is_common || flow.loads_kernel_parameter(at)) && self.operand(operation.address()?.base)? == Of(0);
+            let is_uniform =
+                (is_common || flow.loads_kernel_parameter(at)) && self.operand(operation.address()?.base)? == Of(0);
             return is_uniform.then_some(Of(0));
         }
         if let Some(stride) = self.part_of_the_thread_index(at) {
@@ -144,12 +174,12 @@ impl Walk<'_> {
 
     /// The stride of a warp's number, as in `threadIdx.x / 32`, or of a lane's, as in `threadIdx.x & 31`.
     fn part_of_the_thread_index(&self, at: InstructionId) -> Option<i64> {
-        const INDEX: Operand = Operand::Special(Special::ThreadIndex(Axis::X));
-        let operation = &self.strides.flow[at];
-        let operands = operation.sources().iter().map(|&source| self.strides.origin(source, 2));
-        let constant = match operands.collect_tuple().filter(|_| self.strides.has_whole_rows)? {
-            (INDEX, Operand::Constant(constant)) => constant,
-            (Operand::Constant(constant), INDEX) if operation.opcode == Opcode::And => constant,
+        let (strides, operation) = (self.strides, &self.strides.flow[at]);
+        let constant = match *operation.sources() {
+            [number, other] if strides.is_thread_number(number) => strides.constant(other)?,
+            [other, number] if operation.opcode == Opcode::And && strides.is_thread_number(number) => {
+                strides.constant(other)?
+            }
             _ => return None,
         };
         match (operation.opcode, constant % LANES) {

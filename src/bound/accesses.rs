@@ -119,7 +119,16 @@ impl<'a> Accesses<'a> {
         let regions = Regions::new(evidence, code, machine, (&occupancy, &timings.launches.records));
         let mut accesses = Self { all: Vec::new(), regions, has_fence: false };
         for routine in &code.routines {
-            let reader = Reader { evidence, code, machine, shape, timings, occupancy, flow: &routine.flow, strides: OnceCell::new() };
+            let reader = Reader {
+                evidence,
+                code,
+                machine,
+                shape,
+                timings,
+                occupancy,
+                flow: &routine.flow,
+                strides: OnceCell::new(),
+            };
             let mut roots = accesses.regions.roots_in(&routine.flow);
             for id in routine.blocks.iter().flat_map(|&block| code.structure.program.blocks[block].instructions.iter())
             {
@@ -174,9 +183,12 @@ impl Reader<'_> {
     fn layout(&self, id: InstructionId) -> Option<Layout> {
         let strides = self.strides.get_or_init(|| {
             let program = &self.code.structure.program;
-            let splits = program.functions[self.flow.function].blocks.iter().filter(|own| self.code.divergent.contains(own));
+            let splits =
+                program.functions[self.flow.function].blocks.iter().filter(|own| self.code.divergent.contains(own));
             let has_whole_rows = match self.shape {
-                Shape::Grid { block: [width, height, depth], .. } => u64::from(width).is_multiple_of(LANES) || (height, depth) == (1, 1),
+                Shape::Grid { block: [width, ..], grid: [across, ..] } => {
+                    u64::from(width).is_multiple_of(LANES) && u64::from(width) * u64::from(across) < 1 << 31
+                }
                 Shape::Warps(_) => false,
             };
             Strides::new(self.code.structure, self.flow, &splits.collect_vec(), has_whole_rows)
@@ -269,7 +281,9 @@ impl Reader<'_> {
             return Pattern { requests: own.transactions, lines: own.lines, of_a_lane, tiling };
         }
         let any = match executed {
-            Some((_, own)) if own.space.is_some() => Pattern { requests: own.transactions, lines: own.lines, ..worst(1) },
+            Some((_, own)) if own.space.is_some() => {
+                Pattern { requests: own.transactions, lines: own.lines, ..worst(1) }
+            }
             _ => worst(executed.map_or(LANES, |(_, own)| own.lanes)),
         };
         let by_stride = match (self.layout(id), space) {
@@ -277,7 +291,9 @@ impl Reader<'_> {
                 let requests = of_a_lane * LINE_BYTES / SECTOR_BYTES;
                 Pattern { requests, lines: of_a_lane, of_a_lane, tiling: Some(in_local) }
             }
-            (Some(layout), Some(space)) if space != Space::Local && of_a_lane == 1 => self.strided(layout, operation, bytes),
+            (Some(layout), Some(space)) if space != Space::Local && of_a_lane == 1 => {
+                self.strided(layout, operation, bytes)
+            }
             _ => return any,
         };
         Pattern {

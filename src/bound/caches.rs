@@ -62,8 +62,7 @@ impl Caches {
         };
         let overflowing = l1.filter(|&l1| !fit(l1, &tenants(workload, l1, Level::L1, Period::Launch, through_l1)));
 
-        let holds_everything = |l2: Cache| l2.ways_for(regions.heap) + l2.ways_for(regions.statics) <= l2.ways;
-        let l2_holds_everything = memory.l2.is_some_and(holds_everything);
+        let l2_holds_everything = memory.l2_holds(&[regions.heap, regions.statics]);
         let l2_fills = match memory.l2 {
             _ if l2_holds_everything => {
                 let is_there = |region: &Region| region.is_copied && memory.keeps_copies;
@@ -121,7 +120,8 @@ fn tenants(
     for access in accesses.all.iter().filter(|access| is_wanted(access)) {
         let crowd = workload.crowd(access.block, period);
         let warps = if level == Level::L1 { crowd.on_sm } else { crowd.all };
-        tenants[access.region].requests += (warps as f64 * workload.lines(access) * set_share(workload, access, cache)).ceil();
+        tenants[access.region].requests +=
+            (warps as f64 * workload.lines(access) * set_share(workload, access, cache)).ceil();
     }
     for (region, tenant) in tenants.iter_mut_enumerated() {
         tenant.ways = tenant.requests.min(ways_of(workload, region, cache, level));

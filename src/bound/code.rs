@@ -224,7 +224,8 @@ impl<'a> Code<'a> {
             !self.named.contains(&program.blocks[program.block_of(id)].function)
                 && address.is_some_and(|own| own.base.register().is_some())
         };
-        (self.dependence.addresses.contains(&id) || is_hidden()) && self.executed(id).is_none_or(|access| access.is_scattered)
+        (self.dependence.addresses.contains(&id) || is_hidden())
+            && self.executed(id).is_none_or(|access| access.is_scattered)
     }
 
     /// Whether data decides an instruction's addresses, or which lanes and warps run it.

@@ -6,16 +6,14 @@
 
 use super::accesses::{Access, Standing};
 use super::caches::Caches;
-use super::occupancy::Period;
-use super::regions::Root;
+use super::disturbance::Disturbance;
 use super::schedule::Scheduler;
 use super::stalls::Stalls;
 use super::workload::Workload;
 use crate::analysis::IpointId;
 use crate::cfg::BlockId;
-use crate::profile::{Before, IpointTimes};
+use crate::profile::IpointTimes;
 use smallvec::SmallVec;
-use std::collections::BTreeSet;
 
 /// A cost of `each × count + once`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,14 +81,13 @@ pub struct Costs<'a> {
     pub workload: Workload<'a>,
     scheduler: Scheduler<'a>,
     measured: Measured,
-    /// How many lines other input can take from the loads that the runs time.
-    pub evicted: f64,
+    pub disturbance: Disturbance,
 }
 
 impl<'a> Costs<'a> {
     pub fn new(workload: Workload<'a>, caches: &'a Caches, measured: Measured) -> Self {
         let scheduler = Scheduler { setting: workload.setting, caches };
-        Self { workload, scheduler, measured, evicted: evicted(workload, caches) }
+        Self { workload, scheduler, measured, disturbance: Disturbance::new(workload, caches) }
     }
 
     /// What the runs showed of an ipoint, if that is used.
@@ -116,7 +113,9 @@ impl<'a> Costs<'a> {
                 && code.structure.last_instruction(ipoint).callee.is_none()
                 && !code.structure.program.blocks[block].exits;
             match self.times(ipoint) {
-                Some(_) if has_edges => edges.extend(code.successors(block).map(|to| (to, stalls.after(ipoint, Some(to))))),
+                Some(_) if has_edges => {
+                    edges.extend(code.successors(block).map(|to| (to, stalls.after(ipoint, Some(to)))))
+                }
                 Some(_) => own = own.plus(stalls.after(ipoint, None)),
                 None => {}
             }
@@ -144,12 +143,12 @@ impl<'a> Costs<'a> {
             return of(|_| true);
         }
         let untimed = of(|access| access.standing == Standing::Untimed);
-        if self.evicted == 0.0 {
+        if self.disturbance.lost_sectors == 0.0 {
             return untimed;
         }
         let all = of(|access| access.standing != Standing::Vouched);
-        // A line that is lost is fetched again from as far away as any of these loads can go.
-        let once = (self.evicted * self.scheduler.longest_miss(ipoint) as f64) as u128;
+        // A sector that is lost is fetched again from as far away as any of these loads can go.
+        let once = (self.disturbance.lost_sectors * self.scheduler.longest_miss(ipoint).max(1) as f64) as u128;
         std::cmp::min_by_key(all, untimed.plus(Line { each: 0, once }), |line| line.at(count))
     }
 
@@ -168,27 +167,4 @@ impl<'a> Costs<'a> {
         }
         Line::above(&schedule, count)
     }
-}
-
-/// How many lines other input can take from the loads that the runs time.
-///
-/// An access that the runs do not time may there have fetched a line for those loads, and can evict one for
-/// each that it asks for. If data chooses its addresses, here or in an earlier launch, that can be every line.
-fn evicted(workload: Workload<'_>, caches: &Caches) -> f64 {
-    let accesses = &workload.setting.accesses;
-    let timed = accesses.all.iter().filter(|own| own.waits_for_memory() && own.standing == Standing::Timed);
-    let read: BTreeSet<&Root> = timed.flat_map(|own| &accesses.regions.all[own.region].roots).collect();
-    let can_evict = !(caches.l1_holds_everything && caches.l2_holds_everything);
-    let matters = |access: &&Access| {
-        let overlaps = |root: &Root| read.iter().any(|&other| accesses.regions.may_overlap(*root, *other));
-        can_evict || accesses.regions.all[access.region].roots.iter().any(overlaps)
-    };
-    let lines = |access: &Access| {
-        let crowd = workload.crowd(access.block, Period::Launch);
-        let is_in_l2 = caches.fills[access.region].l2 == 0.0;
-        let warps = if is_in_l2 { crowd.on_sm } else { crowd.all };
-        if access.is_scattered { f64::INFINITY } else { warps as f64 * workload.lines(access) }
-    };
-    let untimed = accesses.all.iter().filter(|own| own.is_cached() && own.standing == Standing::Untimed);
-    if workload.setting.before == Before::Lines { f64::INFINITY } else { untimed.filter(matters).map(lines).sum() }
 }

@@ -7,11 +7,12 @@
 use super::accesses::{Access, Route, Standing};
 use super::caches::Caches;
 use super::costs::Measured;
+use super::disturbance::Disturbance;
 use super::occupancy::Period;
 use super::traffic::Traffic;
 use super::workload::Workload;
 use crate::cfg::{BlockId, InstructionId};
-use crate::machine::{Cache, LINE_BYTES, SECTOR_BYTES, Unit};
+use crate::machine::{Cache, SECTOR_BYTES, Unit};
 use crate::units::Bytes;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -44,8 +45,7 @@ pub struct Demand<'a> {
     pub workload: Workload<'a>,
     pub caches: &'a Caches,
     pub measured: Measured,
-    /// How many lines other input can take from the accesses that the runs time.
-    pub evicted: f64,
+    pub disturbance: &'a Disturbance,
 }
 
 impl<'a> Demand<'a> {
@@ -62,11 +62,21 @@ impl<'a> Demand<'a> {
         self.workload.setting.code.routines.iter().flat_map(|routine| routine.blocks.iter().copied())
     }
 
-    /// The share of a block's demand that counts. Data can also bring the executions that the runs
-    /// made closer together, so all of those count where it has a say.
+    /// Whether all of a block's demand counts, since no measured time holds it for other input.
+    ///
+    /// Warps that input shifts can meet where they took turns in the runs. A recorded launch is another
+    /// matter: the longest delay of any warp is added to it, and by then each has had its turn.
+    fn is_unmeasured(self, block: BlockId) -> bool {
+        match self.measured {
+            Measured::Nothing => true,
+            Measured::Blocks(_) => self.disturbance.shifts(block),
+            Measured::Launch => self.workload.setting.code.data_dependent.contains(&block),
+        }
+    }
+
+    /// The share of a block's demand that counts.
     fn share(self, block: BlockId) -> f64 {
-        let is_by_data = self.workload.setting.code.data_dependent.contains(&block);
-        if self.measured == Measured::Nothing || is_by_data { 1.0 } else { self.workload.missing(block) }
+        if self.is_unmeasured(block) { 1.0 } else { self.workload.missing(block) }
     }
 
     /// An instruction keeps a warp from its scheduler or from its unit, one after the other.
@@ -90,12 +100,12 @@ impl<'a> Demand<'a> {
     fn add_convoys(self, period: Period, interference: &mut Interference) {
         let setting = self.workload.setting;
         let (core, occupancy) = (&setting.machine.core, setting.occupancy);
-        let is_shifted = !setting.code.data_dependent.is_empty()
-            || setting.accesses.all.iter().any(|own| own.standing == Standing::Untimed);
+        let is_shifted = self.disturbance.shifts_any();
         let strangers = core.strangers(occupancy.resident).saturating_mul(occupancy.waves_in(period));
         for block in self.blocks() {
             let each = core.convoy(setting.code.structure.program.code(block), occupancy.resident);
-            let executions = self.workload.executions(block) * strangers.min(self.workload.crowd(block, period).on_sm) as f64;
+            let executions =
+                self.workload.executions(block) * strangers.min(self.workload.crowd(block, period).on_sm) as f64;
             interference.add(block, each * executions * if is_shifted { 1.0 } else { self.share(block) });
         }
     }
@@ -110,7 +120,8 @@ impl<'a> Demand<'a> {
         let in_sets = self.blocks().flat_map(lines).unique().counts_by(|line| line % cache.sets);
         let fits = in_sets.values().all(|&lines| lines as u64 <= cache.ways);
         let mut fetched = FxHashSet::default();
-        for block in self.blocks().filter(|&block| self.share(block) > 0.0) {
+        let is_lost = !fits && self.disturbance.shifts_any();
+        for block in self.blocks().filter(|&block| is_lost || self.share(block) > 0.0) {
             let first = lines(block).filter(|&line| fetched.insert(line)).count() as f64;
             let warps = self.workload.crowd(block, period).on_sm as f64;
             let again = if fits { 0.0 } else { lines(block).count() as f64 * self.workload.executions(block) * warps };
@@ -162,13 +173,13 @@ impl<'a> Demand<'a> {
         match access.standing {
             _ if self.measured == Measured::Nothing => 1.0,
             Standing::Untimed => 1.0,
-            Standing::Timed if access.waits_for_memory() => {
-                let requests =
-                    self.workload.requests(access) * self.workload.crowd(access.block, Period::Launch).all as f64;
-                let fetched_again = self.evicted * (LINE_BYTES / SECTOR_BYTES) as f64;
-                (missing + fetched_again / requests.max(1.0)).min(1.0)
+            Standing::Vouched => missing,
+            Standing::Timed if access.is_cached() => {
+                let warps = self.workload.crowd(access.block, Period::Launch).all;
+                let requests = self.workload.requests(access) * warps as f64;
+                (self.share(access.block) + self.disturbance.lost_sectors / requests.max(1.0)).min(1.0)
             }
-            Standing::Timed | Standing::Vouched => missing,
+            Standing::Timed => self.share(access.block),
         }
     }
 
@@ -177,7 +188,7 @@ impl<'a> Demand<'a> {
     fn most_by_the_runs(self, access: &Access) -> f64 {
         let (launches, missing) = (&self.workload.setting.timings.launches, self.workload.missing(access.block));
         let is_alike = match access.standing {
-            Standing::Timed => self.evicted == 0.0 || !access.is_cached(),
+            Standing::Timed => !self.disturbance.shifts_any(),
             Standing::Vouched => true,
             Standing::Untimed => false,
         };

@@ -10,6 +10,7 @@ mod classic;
 mod code;
 mod costs;
 mod counts;
+mod disturbance;
 mod edges;
 mod explanation;
 mod facts;

@@ -13,7 +13,7 @@ use super::occupancy::{Occupancy, Period};
 use super::stalls::Ways;
 use super::workload::Workload;
 use super::{BlockCost, Bound, Evidence, Limit, Parts, WarpModel};
-use crate::analysis::LoopId;
+use crate::analysis::{Dependence, LoopId};
 use crate::cfg::{BlockId, InstructionId};
 use crate::ilp::{ArcId, Overflow, Solution};
 use crate::machine::Machine;
@@ -64,10 +64,13 @@ impl<'a> Setting<'a> {
         let are_several =
             profile.shapes.values().map(|own| own.launches.count).sum::<u64>() > profile.runs.len() as u64;
         let mut kernels = profile.shapes.keys().map(|&(kernel, _)| kernel).dedup();
-        let chooses_lines = |kernel| structure.dependence(kernel).chooses_lines(&structure.program, |_| true);
+        let depends_on_data = |kernel| {
+            let Dependence { branches, guards, addresses, .. } = structure.dependence(kernel);
+            !(branches.is_empty() && guards.is_empty() && addresses.is_empty())
+        };
         let (before, follows_a_launch) = match records.missing {
             0 => (code.scope.before, !records.earlier.is_empty()),
-            _ if are_several && kernels.any(chooses_lines) => (Before::Lines, true),
+            _ if are_several && kernels.any(depends_on_data) => (Before::Lines, true),
             _ => (Before::Settled, are_several),
         };
         Self {
@@ -122,7 +125,7 @@ impl<'a> Setting<'a> {
         let costs = Costs::new(workload, &caches, measured);
         let flow = Flow::new(&costs)?;
         let solution = flow.model.solve()?;
-        let demand = Demand { workload, caches: &caches, measured, evicted: costs.evicted };
+        let demand = Demand { workload, caches: &caches, measured, disturbance: &costs.disturbance };
         let interference = demand.over(Period::Wave);
         let in_all = if self.occupancy.waves > 1 { demand.over(Period::Launch).total() } else { interference.total() };
 

@@ -124,17 +124,7 @@ impl<'a> Regions<'a> {
         let (pointers, heap) = targets(evidence, code, records);
         let is_recorded = records.missing == 0 && code.scope.is_like_the_runs;
         let own = || code.routines.iter().flat_map(|routine| &routine.flow.names().variables);
-        let every = || program.functions.iter().flat_map(|function| &function.names.variables);
-        let for_threads =
-            |frame: Bytes, threads: u64| Bytes(frame.0.saturating_mul(threads).saturating_mul(machine.memory.sms));
         let frame = size_of(own().filter(|own| is_local(own)));
-        let fetched =
-            machine.memory.instructions.map_or(0, |_| program.instructions.last().map_or(0, |last| last.pc.0));
-        let statics = [
-            Bytes(fetched),
-            size_of(every().filter(|own| matches!(own.space, Some(Space::Global | Space::Const)))),
-            for_threads(size_of(every().filter(|own| is_local(own))), machine.core.threads),
-        ];
         let parameters = own().filter(|own| matches!(own.owner, Owner::Caller(_)));
         let dynamic = records.launches.values().map(|own| own.record.shared).max().filter(|_| is_recorded);
         let shared = own().filter(|own| own.space == Some(Space::Shared) || is_undeclared(own));
@@ -148,12 +138,12 @@ impl<'a> Regions<'a> {
             pointers,
             are_apart: is_recorded && !records.buffers.are_shared,
             frame,
-            local: total([for_threads(frame, occupancy.resident * LANES)]),
+            local: in_all_sms(frame, occupancy.resident * LANES, machine),
             parameters: Bytes(
                 parameters.map(|own| own.bytes.unwrap_or(8).next_multiple_of(8)).fold(0, u64::saturating_add),
             ),
             heap,
-            statics: total(statics),
+            statics: statics(program, machine),
             shared: Bytes(shared.0.saturating_mul(occupancy.thread_blocks())),
         }
     }
@@ -225,6 +215,22 @@ impl<'a> Regions<'a> {
             Root::Anything => total([self.heap, self.statics]),
         }
     }
+}
+
+/// All but buffers that can come into the L2 cache: a program's code, variables and local memory.
+pub fn statics(program: &Program, machine: &Machine) -> Bytes {
+    let variables = || program.functions.iter().flat_map(|function| &function.names.variables);
+    let code = program.instructions.last().filter(|_| machine.memory.instructions.is_some());
+    total([
+        Bytes(code.map_or(0, |last| last.pc.0)),
+        size_of(variables().filter(|own| matches!(own.space, Some(Space::Global | Space::Const)))),
+        in_all_sms(size_of(variables().filter(|own| is_local(own))), machine.core.threads, machine),
+    ])
+}
+
+/// The local memory of so many threads on each SM.
+fn in_all_sms(frame: Bytes, threads: u64, machine: &Machine) -> Bytes {
+    Bytes(frame.0.saturating_mul(threads).saturating_mul(machine.memory.sms)).min(ALL_OF_MEMORY)
 }
 
 /// A dump names variables, and declares none.

@@ -2,10 +2,11 @@
 
 use super::code::Code;
 use super::limits::least_trips;
+use super::regions::statics;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
 use crate::cfg::{FunctionId, InstructionId};
 use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
-use crate::profile::{Before, Recorded, SourceId, Timings};
+use crate::profile::{Before, Recorded, Records, SourceId, Timings};
 use crate::trace::Shape;
 use itertools::Itertools;
 use std::collections::BTreeSet;
@@ -91,7 +92,11 @@ impl Scope {
             is_as_recorded,
             is_like_the_runs,
             is_regular,
-            before: if records.earlier.is_disjoint(widened_kernels) { records.before } else { Before::Lines },
+            before: if records.earlier.is_disjoint(widened_kernels) {
+                before(evidence, records)
+            } else {
+                Before::Lines
+            },
         }
     }
 
@@ -158,6 +163,16 @@ impl Scope {
             _ => FactError::Contradicted { fact: facts.map(|fact| &fact.name).join(" or "), run, seen }.into(),
         })
     }
+}
+
+/// The order in which earlier launches use memory decides which lines they leave, unless they leave all.
+fn before(evidence: Evidence<'_>, records: &Records) -> Before {
+    let leaves_the_same = || {
+        let machine = evidence.profile.machine();
+        let stretches = [records.buffers.span, statics(&evidence.structure.program, &machine)];
+        machine.memory.flushes_l1 && machine.memory.l2_holds(&stretches)
+    };
+    if records.before == Before::Timing && !leaves_the_same() { Before::Lines } else { records.before }
 }
 
 fn covering(mut tallies: impl Iterator<Item = Result<Tally, Stop>>) -> Result<Tally, Stop> {

@@ -219,7 +219,10 @@ mod tests {
         timings.launches.spread = Spread::of([900, 1000]);
         let model = WarpModel { bound: Cycles(700), exact: true, model: Default::default() };
         let mut candidate = Candidate { bound: Bound::of_a_warp(Shape::Warps(1), Cycles(700)), model, solved: None };
-        assert_eq!(candidate.fault(&timings).map(|own| (own.observed, own.modelled)), Some((Cycles(1000), Cycles(700))));
+        assert_eq!(
+            candidate.fault(&timings).map(|own| (own.observed, own.modelled)),
+            Some((Cycles(1000), Cycles(700)))
+        );
         candidate.raise(&timings).unwrap();
         assert!(candidate.fault(&timings).is_none() && candidate.bound.launch > Cycles(1000));
         assert_eq!((candidate.bound.parts.allowance, candidate.model.bound), (Cycles(0), candidate.bound.warp));

@@ -102,7 +102,8 @@ impl Stalls<'_> {
     fn first_touch(self, block: BlockId, register: Register) -> (u64, bool) {
         let Structure { program, ipg, .. } = self.scheduler.setting.code.structure;
         let instructions = ipg.ipoints[ipg.of_block[block].start].instructions;
-        let position = instructions.iter().position(|id| program.instructions[id].operation.touches().contains(&register));
+        let position =
+            instructions.iter().position(|id| program.instructions[id].operation.touches().contains(&register));
         // The last one may be the warp's last, and so have no time of its own.
         (position.unwrap_or(instructions.count() - 1) as u64, position.is_some())
     }

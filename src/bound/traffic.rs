@@ -12,7 +12,6 @@ use super::occupancy::Period;
 use super::regions::{Region, RegionId};
 use super::workload::Workload;
 use crate::machine::{LINE_BYTES, Memory, SECTOR_BYTES};
-use crate::profile::Before;
 use crate::units::Bytes;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -122,7 +121,11 @@ impl<'a> Traffic<'a> {
         let evicts_earlier = setting.follows_a_launch && !self.caches.l2_holds_everything;
         for own in all.iter_mut().filter(|own| !own.is_vouched) {
             let is_absorbed = own.access.action == Action::Store && l2.is_some_and(|l2| l2.absorbs_stores);
-            own.reads = if is_absorbed { 0.0 } else { own.from_all * own.access.distinct.max(own.lines_for_each() * of_a_line) };
+            own.reads = if is_absorbed {
+                0.0
+            } else {
+                own.from_all * own.access.distinct.max(own.lines_for_each() * of_a_line)
+            };
             own.writes = if own.access.action == Action::Load { 0.0 } else { own.from_all * own.access.distinct };
             own.evictions = if evicts_earlier { own.from_all * own.lines_for_each() } else { 0.0 };
         }
@@ -193,7 +196,8 @@ impl<'a> Traffic<'a> {
         };
         let sectors_of_a_miss = l1.sectors_of_a_miss() as f64;
         let for_registers = self.latency(own) / (l1.misses_in_flight as f64 * sectors_of_a_miss);
-        let lines_in_one_set = own.lines_for_each().min(1.0 / sectors_of_a_miss) * set_share(self.workload, own.access, l1);
+        let lines_in_one_set =
+            own.lines_for_each().min(1.0 / sectors_of_a_miss) * set_share(self.workload, own.access, l1);
         let for_ways = self.caches.ways_for_misses.map_or(0.0, |ways| self.latency(own) * lines_in_one_set / ways);
         self.memory().port.max(for_registers).max(for_ways)
     }
@@ -214,9 +218,11 @@ impl<'a> Traffic<'a> {
     fn shared_time(&self, own: &Requests<'a>, rows: u64) -> f64 {
         let (memory, dram) = (self.memory(), self.memory().dram);
         if own.is_vouched {
-            // The further requests of a vouched access are spread over all of memory, and find their rows open.
-            let everywhere = Bytes(u64::MAX);
-            let stretch = own.access.pattern.tiling.map_or(everywhere, |_| self.stretch(own.access));
+            // The further requests of a vouched access find their rows open, and are spread over all of memory
+            // unless something shows otherwise. A warp's stride alone says nothing of where other warps go.
+            let (everywhere, is_executed) = (Bytes(u64::MAX), self.workload.setting.code.tally.is_some());
+            let shown = own.access.pattern.tiling.filter(|tiling| is_executed || tiling.stretch.0 < LINE_BYTES);
+            let stretch = shown.map_or(everywhere, |_| self.stretch(own.access));
             return own.from_all
                 * f64::max(memory.slice * memory.slice_share(stretch), dram.column * memory.channel_share(everywhere));
         }
@@ -256,17 +262,10 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    /// The write-back of a whole line that an earlier launch left. Unless its data chose the lines,
-    /// they lie side by side.
+    /// The write-back of a whole line that an earlier launch left anywhere.
     fn eviction_time(&self, in_flight: f64) -> f64 {
-        let (memory, setting) = (self.memory(), self.workload.setting);
-        let heap = setting.accesses.regions.heap;
-        let span = if setting.before == Before::Lines {
-            heap
-        } else {
-            heap.min(Bytes(memory.l2_lines.saturating_mul(LINE_BYTES)))
-        };
-        let activations = memory.dram.activations(memory.dram.rows(span), in_flight);
+        let (memory, heap) = (self.memory(), self.workload.setting.accesses.regions.heap);
+        let activations = memory.dram.activations(memory.dram.rows(heap), in_flight);
         (LINE_BYTES / SECTOR_BYTES) as f64 * memory.dram.column
             + activations * (memory.dram.activation + memory.dram.turnaround)
     }

@@ -14,6 +14,8 @@ pub struct Cache {
     pub ways: u64,
     /// The size of a line.
     pub line: Bytes,
+    /// Whether consecutive lines go to consecutive sets, with no hash.
+    pub is_linear: bool,
     /// Whether a miss fetches one sector, and not the whole line.
     pub is_sectored: bool,
     /// Whether a store leaves the line in it, and fetches nothing.
@@ -40,6 +42,7 @@ impl Cache {
             sets,
             ways,
             line: Bytes(line),
+            is_linear: policy.split(':').nth(4).is_none_or(|index| index == "L"),
             is_sectored: shape.starts_with('S'),
             absorbs_stores: matches!(on_hit, "T" | "B") && on_miss == "L",
             misses_in_flight,
@@ -57,7 +60,12 @@ impl Cache {
     /// Every index function, hashed or not, gives each set one line of an aligned window that is as
     /// large as one way. The bytes start anywhere in such a window.
     pub fn ways_for(&self, bytes: Bytes) -> u64 {
-        bytes.0.div_ceil(self.sets.saturating_mul(self.line.0)).saturating_add((bytes.0 > 0).into())
+        let lines = bytes.0.div_ceil(self.line.0);
+        match self.is_linear {
+            _ if lines == 0 => 0,
+            true => lines.saturating_add(1).div_ceil(self.sets),
+            false => lines.div_ceil(self.sets).saturating_add(1),
+        }
     }
 
     /// How many lines it has.

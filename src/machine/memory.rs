@@ -50,6 +50,8 @@ pub struct Memory {
     carve_outs: Option<(Bytes, Vec<Bytes>)>,
     /// Whether global loads go past L1.
     pub skips_l1: bool,
+    /// Whether each launch finds L1 empty.
+    pub flushes_l1: bool,
     /// The share of L1's lines that have to be written before a written one may be evicted.
     pub protected_share: f64,
     /// The L2 cache, with the sets of all slices among which addresses are dealt out evenly.
@@ -99,8 +101,13 @@ impl Memory {
             l1: Cache::new(options, "gpgpu_cache:dl1"),
             carve_outs: carve_outs(options),
             skips_l1: options.is_on("gpgpu_gmem_skip_L1D"),
+            flushes_l1: options.is_on("gpgpu_flush_l1_cache"),
             protected_share: options.number("gpgpu_l1_cache_write_ratio") as f64 / 100.0,
-            l2: l2.map(|slice| Cache { sets: slice.sets.saturating_mul(if is_even { slices } else { 1 }), ..slice }),
+            l2: l2.map(|slice| Cache {
+                sets: slice.sets.saturating_mul(if is_even { slices } else { 1 }),
+                is_linear: false,
+                ..slice
+            }),
             l2_lines: l2.map_or(0, |slice| slice.lines().saturating_mul(slices)),
             keeps_copies: options.is_on("gpgpu_perf_sim_memcpy") && !options.is_on("gpgpu_flush_l2_cache"),
             bank_turn: (BANKS.div_ceil(options.number("gpgpu_shmem_num_banks").max(1))
@@ -123,6 +130,12 @@ impl Memory {
         let carve_out = sizes.iter().find(|&&size| size >= shared).or(sizes.last())?;
         let ways = whole.0.saturating_sub(carve_out.0) / l1.sets.saturating_mul(l1.line.0);
         Some(Cache { ways: ways.max(1), ..l1 })
+    }
+
+    /// Whether L2 has room for several stretches of memory at once.
+    pub fn l2_holds(&self, stretches: &[Bytes]) -> bool {
+        self.l2
+            .is_some_and(|l2| stretches.iter().map(|&bytes| l2.ways_for(bytes)).fold(0, u64::saturating_add) <= l2.ways)
     }
 
     /// The greatest share of some consecutive bytes that one slice of L2 gets.

@@ -9,7 +9,7 @@ const STOP_OPTIONS: [&str; 4] = ["gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max
 pub const DEFAULT_NAME: &str = "SM75_RTX2060 with the longer arithmetic times of SM7_QV100";
 
 /// Every option that the model reads, with its value on that GPU.
-const DEFAULTS: [(&str, &str); 56] = [
+const DEFAULTS: [(&str, &str); 57] = [
     ("dram_data_command_freq_ratio", "4"),
     ("dram_latency", "96"),
     ("gpgpu_adaptive_cache_config", "1"),
@@ -23,6 +23,7 @@ const DEFAULTS: [(&str, &str); 56] = [
     ("gpgpu_dram_buswidth", "2"),
     ("gpgpu_dram_scheduler", "1"),
     ("gpgpu_dram_timing_opt", "16:4:12:24:55:24:78:24:8:10:24:4:6:4"),
+    ("gpgpu_flush_l1_cache", "1"),
     ("gpgpu_flush_l2_cache", "0"),
     ("gpgpu_frfcfs_dram_sched_queue_size", "64"),
     ("gpgpu_gmem_skip_L1D", "0"),

@@ -6,11 +6,13 @@ use super::history::{History, Prepared};
 use super::listing::Listing;
 use super::{Extreme, Profile, Records, RunSummary, SourceId};
 use crate::analysis::Structure;
+use crate::cfg::{Opcode, Program};
 use crate::execute::Executor;
 use crate::machine::Options;
 use crate::trace::{Batch, Issue, Mark, Problem, Shape, TraceError, excerpt};
 use crate::units::{Cycles, Pc, Slot, Sm};
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -23,6 +25,7 @@ pub struct Profiler<'s, 'p> {
     gpu: Gpu<'s>,
     executor: Option<&'s Executor<'p>>,
     history: History,
+    surpluses: FxHashMap<Pc, u64>,
     /// The runs that have ended.
     profile: Profile,
     run: Run,
@@ -54,8 +57,10 @@ struct Run {
     latest_uid: u64,
     /// The sum of the `gpu_sim_cycle` values so far.
     elapsed: Cycles,
-    /// The issues since the simulator started.
+    /// The issues since the simulator started, as it counts them.
     issues: u64,
+    /// How many more it may have counted since it last said.
+    surplus: u64,
 }
 
 /// A launch that the simulator has been given.
@@ -79,6 +84,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
             gpu: Gpu::new(structure, source),
             executor: None,
             history: History::default(),
+            surpluses: surpluses(&structure.program),
             profile,
             run,
             options,
@@ -165,6 +171,9 @@ impl<'s, 'p> Profiler<'s, 'p> {
                 self.retry(issue, refusal).map_err(|problem| self.first_error(issue.line, problem))?;
             }
         }
+        if !self.surpluses.is_empty() {
+            self.run.surplus += issues.iter().filter_map(|issue| self.surpluses.get(&issue.pc)).sum::<u64>();
+        }
         self.run.issues += issues.len() as u64;
         self.profile.issues += issues.len() as u64;
         Ok(())
@@ -209,10 +218,12 @@ impl<'s, 'p> Profiler<'s, 'p> {
                 }
             }
             &Mark::LaunchTime(time) => self.end_launches(Some(time)).map_err(|problem| self.explain(problem))?,
-            &Mark::IssueCount(count)
-                if count != self.run.issues && self.gpu.listing != Listing::FirstOnly && self.profile.issues > 0 =>
-            {
-                return Err(self.explain(Problem::LostIssues(count, self.run.issues)));
+            &Mark::IssueCount(count) if self.gpu.listing != Listing::FirstOnly && self.profile.issues > 0 => {
+                let surplus = std::mem::take(&mut self.run.surplus);
+                if !(self.run.issues..=self.run.issues.saturating_add(surplus)).contains(&count) {
+                    return Err(self.explain(Problem::LostIssues(count, self.run.issues)));
+                }
+                self.run.issues = count;
             }
             Mark::Problem(problem) => return Err(problem.clone()),
             Mark::Option(..) | Mark::NewKernel | Mark::IssueCount(_) | Mark::DumpRow(_) | Mark::Host(_) => {}
@@ -412,4 +423,12 @@ impl<'s, 'p> Profiler<'s, 'p> {
         let configuration = self.options.of_the_gpu().map(|options| (self.name.to_owned(), options));
         Ok(Profile { stalls: self.gpu.stalls(), configuration, unrecorded: self.history.unrecorded, ..self.profile })
     }
+}
+
+/// For each vector load, how many more issues than one the simulator can count. If it hits in L1, it
+/// counts once for each register.
+fn surpluses(program: &Program) -> FxHashMap<Pc, u64> {
+    let loads = program.instructions.iter().filter(|own| own.operation.opcode == Opcode::Ld);
+    let surpluses = loads.map(|own| (own.pc, own.operation.destinations().len().saturating_sub(1) as u64));
+    surpluses.filter(|&(_, surplus)| surplus > 0).collect()
 }

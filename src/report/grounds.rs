@@ -131,8 +131,7 @@ pub fn assumptions(
         (is_modelled, "Every access stays inside its buffer or variable.".into()),
         (
             is_modelled && bound.is_measured,
-            "Other data costs what the model adds to the measured times, and shifts the warps against each other no more than the runs and the allowance show."
-                .into(),
+            "Other data slows the measured parts by no more than the model and the allowance add to them.".into(),
         ),
         (
             bound

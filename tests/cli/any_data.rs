@@ -56,7 +56,8 @@ fn bounds_stay_near_the_slowest_known_input() {
     let ratio = |case: &PathBuf| bound(&analysed(&case.join("runs"))) as f64 / slowest(case) as f64;
     let by_data = cases().filter(|case| expected(case)["kind"] == "data-driven");
     // Every look-up may miss in a buffer that does not fit into L2, and no known input makes these two do that.
-    let (beyond_l2, within): (Vec<_>, Vec<_>) = by_data.partition(|case| case.ends_with("banded") || case.ends_with("undistort"));
+    let (beyond_l2, within): (Vec<_>, Vec<_>) =
+        by_data.partition(|case| case.ends_with("banded") || case.ends_with("undistort"));
     let [beyond_l2, within] = [beyond_l2, within].map(|cases| cases.iter().map(ratio).collect_vec());
     assert!(geometric_mean(&within) <= 1.6 && within.iter().all(|&ratio| ratio <= 3.0), "{within:?}");
     assert!(beyond_l2.iter().all(|&ratio| ratio <= 7.0), "{beyond_l2:?}");
@@ -70,7 +71,9 @@ fn with_access_facts_and_like_the_runs_the_first_samples_are_near_their_validati
         let given = Some(app.join("facts.toml")).filter(|file| file.exists()).map_or(String::new(), |file| read(&file));
         let facts = kernels.keys().map(|name| format!("\n[[access]]\nfunction = '{name}'\n")).join("");
         let facts = scratch.write("facts.toml", given + &facts);
-        let report = wcet!("analyse", "--json", "--cfg", app.join("dump.txt"), app.join("runs"), "--facts", facts).exits(0).json();
+        let report = wcet!("analyse", "--json", "--cfg", app.join("dump.txt"), app.join("runs"), "--facts", facts)
+            .exits(0)
+            .json();
         for (name, figures) in &kernels {
             let (own, validation) = (kernel(&report, name), figures["validation_launch_max"].as_f64().unwrap());
             assert!(bound(own) as f64 >= validation, "{name}");
@@ -90,7 +93,8 @@ fn traces_of_block_entries_are_as_safe_as_full_ones() {
         let blocks = graph["functions"].as_array().unwrap().iter().flat_map(|own| own["blocks"].as_array().unwrap());
         let firsts = blocks.map(|block| block["pc"].as_u64().unwrap()).collect_vec();
         let is_kept = |line: &&str| {
-            let pc = line.strip_prefix("0x").and_then(|rest| u64::from_str_radix(rest.split([',', ' ']).next()?, 16).ok());
+            let pc =
+                line.strip_prefix("0x").and_then(|rest| u64::from_str_radix(rest.split([',', ' ']).next()?, 16).ok());
             pc.is_none_or(|pc| firsts.contains(&pc))
         };
         for (index, run) in entries(&app.join("runs")).iter().enumerate() {
@@ -120,7 +124,8 @@ fn the_report_says_first_what_the_traces_leave_out() {
 fn a_stated_size_stands_in_for_one_that_was_not_recorded() {
     let scratch = Scratch::new();
     let with_size = |bytes: &str| {
-        let facts = (0..3).map(|index| format!("[[argument]]\nfunction = 'votes'\nindex = {index}\nbytes = '{bytes}'\n"));
+        let facts =
+            (0..3).map(|index| format!("[[argument]]\nfunction = 'votes'\nindex = {index}\nbytes = '{bytes}'\n"));
         let facts = scratch.write("facts.toml", facts.format("").to_string());
         let report = wcet!("analyse", "--json", data("recorded/votes/format1"), "--facts", facts).exits(0).json();
         assert_eq!(report["kernels"][0]["has_unknown_sizes"], false);
@@ -155,11 +160,16 @@ fn an_access_fact_that_names_no_access_is_an_error() {
 #[test]
 fn an_instruction_that_neither_the_model_nor_a_run_times_prevents_a_bound() {
     let ptx = |instruction: &str| {
-        format!(".version 8.1\n.entry k(.param .u64 a)\n{{\nld.param.u64 %a, [a];\nld.global.u32 %r, [%a];\nsetp.eq.s32 %p, %r, 0;\n@%p bra END;\n{instruction}\nEND: ret;\n}}")
+        format!(
+            ".version 8.1\n.entry k(.param .u64 a)\n{{\nld.param.u64 %a, [a];\nld.global.u32 %r, [%a];\nsetp.eq.s32 %p, %r, 0;\n@%p bra END;\n{instruction}\nEND: ret;\n}}"
+        )
     };
-    let trace = |pcs: &[u64]| pcs.iter().map(|pc| format!("{pc:#x}, 0, 0, {}\n", 100 + pc)).join("") + "gpu_sim_cycle = 400\n";
+    let trace =
+        |pcs: &[u64]| pcs.iter().map(|pc| format!("{pc:#x}, 0, 0, {}\n", 100 + pc)).join("") + "gpu_sim_cycle = 400\n";
     let (skipping, running) = (trace(&[0, 8, 16, 24, 40]), trace(&[0, 8, 16, 24, 32, 40]));
-    for (instruction, name) in [("nanosleep.u32 50;", "nanosleep"), ("call (b), malloc, (c);", "malloc"), ("frob.u32 %s, 1;", "frob")] {
+    for (instruction, name) in
+        [("nanosleep.u32 50;", "nanosleep"), ("call (b), malloc, (c);", "malloc"), ("frob.u32 %s, 1;", "frob")]
+    {
         analyse(ptx(instruction), &skipping).exits(3).says(&[&format!("does not know `{name}"), "PC 0x20"]);
     }
     analyse(ptx("nanosleep.u32 50;"), &running).exits(0);
@@ -176,8 +186,19 @@ fn a_run_that_the_model_cannot_explain_is_reported_as_its_fault() {
     // The log now claims memories that are far faster than those which it was made with.
     let faster = regex::Regex::new(r"(?m)^-(gpgpu_l2_rop_latency|dram_latency|gpgpu_l1_latency) +\d+").unwrap();
     let clocks = regex::Regex::new(r"(?m)^-gpgpu_clock_domains +\S+").unwrap();
-    let report = with(clocks.replace(&faster.replace_all(&log, "-$1 0"), "-gpgpu_clock_domains 1:1000:1000:1000").into());
+    let report =
+        with(clocks.replace(&faster.replace_all(&log, "-$1 0"), "-gpgpu_clock_domains 1:1000:1000:1000").into());
     let (own, fault) = (&report["kernels"][0], &report["kernels"][0]["model_faults"][0]);
     assert!(fault["observed"].as_u64().unwrap() > fault["modelled"].as_u64().unwrap() && fault["is_raised"] == false);
     assert!(bound(own) >= own["launch"]["observed_max"].as_u64().unwrap());
+}
+
+#[test]
+fn the_worked_example_has_the_figures_of_its_kernel() {
+    let page = read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/method.md"));
+    let rows = page.split("| Part | Cycles |").nth(1).unwrap().lines().skip(2).take_while(|line| !line.is_empty());
+    let figure = |row: &str| row.rsplit('|').nth(1).unwrap().replace([',', '*', ' '], "").parse::<u64>().unwrap();
+    let figures = rows.map(figure).collect_vec();
+    let (total, parts) = figures.split_last().unwrap();
+    assert_eq!([*total, parts.iter().sum()], [bound(&analysed(&data("recorded/votes/runs"))); 2]);
 }

@@ -162,7 +162,12 @@ fn validation_names_the_run_and_what_broke_the_bound() {
         "allows a thread 3",
     ]);
     let (runs, slower) = (data("recorded/newton/format1"), data("recorded/newton/crafted.wcet"));
-    wcet!("analyse", runs, "--validate", slower).exits(4).says(&["crafted.wcet", "loop at PC", "50 times", "its limit is"]);
+    wcet!("analyse", runs, "--validate", slower).exits(4).says(&[
+        "crafted.wcet",
+        "loop at PC",
+        "50 times",
+        "its limit is",
+    ]);
 }
 
 #[test]

@@ -164,8 +164,7 @@ fn bad_argument_facts_are_refused() {
 
 #[test]
 fn an_argument_that_differs_between_runs_is_an_observed_limit() {
-    wcet!("analyse", runs("gridstride"))
-        .says(&["observed limits: 8 trips", "in argument 0"]);
+    wcet!("analyse", runs("gridstride")).says(&["observed limits: 8 trips", "in argument 0"]);
     let observed = analysed("gridstride");
     let stated =
         with_facts(&[runs("gridstride")], &argument("gridstride", 0, "min = 2500\nmax = 5000")).exits(0).json();

@@ -12,7 +12,11 @@ fn no_check_passes_on_one() {
     let (scratch, runs) = (Scratch::new(), data("recorded/newton/format1"));
     let baseline = scratch.write("baseline.json", wcet!("analyse", "--json", runs).exits(0).stdout);
     let junit = scratch.path("junit.xml");
-    wcet!("analyse", runs, "--deadline", "1s", "--junit", junit).exits(3).says(&["unknown Deadline", "--write-facts", "trips of the loop"]);
+    wcet!("analyse", runs, "--deadline", "1s", "--junit", junit).exits(3).says(&[
+        "unknown Deadline",
+        "--write-facts",
+        "trips of the loop",
+    ]);
     assert!(read(&junit).contains("failures=\"1\""));
     wcet!("analyse", runs, "--baseline", baseline).exits(3);
     wcet!("analyse", runs.join("run1.wcet"), runs.join("run2.wcet"), "--validate", runs.join("run3.wcet")).exits(3);
@@ -25,7 +29,8 @@ fn each_further_trip_costs_what_the_report_says() {
     let (scratch, runs) = (Scratch::new(), data("recorded/newton/format1"));
     let report = wcet!("analyse", "--json", runs).exits(0).json();
     let (own, limit) = (&report["kernels"][0], &report["kernels"][0]["observed_limits"][0]);
-    let [max, each, bound] = [&limit["max"], &limit["cycles_per_trip"], &own["launch"]["bound"]].map(|own| own.as_u64().unwrap());
+    let [max, each, bound] =
+        [&limit["max"], &limit["cycles_per_trip"], &own["launch"]["bound"]].map(|own| own.as_u64().unwrap());
     let fact = limit["fact"].as_str().unwrap().replace(&format!("max = {max}"), "max = 50");
     let stated = wcet!("analyse", "--json", runs, "--facts", scratch.write("facts.toml", fact)).exits(0).json();
     let (stated, foretold) = (stated["kernels"][0]["launch"]["bound"].as_u64().unwrap(), bound + (50 - max) * each);
@@ -36,7 +41,8 @@ fn each_further_trip_costs_what_the_report_says() {
 #[test]
 fn the_facts_that_are_written_let_a_check_pass() {
     let stored = entries(&data("runs")).into_iter().filter(|runs| runs.is_dir()).map(|runs| vec![runs]);
-    let tuples = entries(&data("apps")).into_iter().map(|app| vec![app.join("runs"), "--cfg".into(), app.join("dump.txt")]);
+    let tuples =
+        entries(&data("apps")).into_iter().map(|app| vec![app.join("runs"), "--cfg".into(), app.join("dump.txt")]);
     let mut limited = 0;
     for inputs in stored.chain(tuples) {
         let scratch = Scratch::new();

@@ -58,8 +58,12 @@ fn a_bound_that_trusts_shared_memory_says_so() {
 #[test]
 fn a_range_from_the_runs_covers_a_pattern_that_none_of_them_had() {
     let [first, second, third] = ["banks-29", "banks-31", "banks-33"].map(trap);
-    wcet!("analyse", first, second, third, "--validate", trap("banks-32")).exits(3).says(&[
-        "19 to 43 in argument 1",
-        "within its bound",
-    ]);
+    wcet!("analyse", first, second, third, "--validate", trap("banks-32"))
+        .exits(3)
+        .says(&["19 to 43 in argument 1", "within its bound"]);
+}
+
+#[test]
+fn a_vector_load_that_the_simulator_counts_several_times_is_no_lost_record() {
+    wcet!("analyse", trap("vechit-1")).exits(0).says(&["26 issues"]);
 }

@@ -73,7 +73,7 @@ fn the_commands_print_what_is_shown() {
 
 /// `./split` replays the recorded runs here, so this needs neither nvcc nor a simulator.
 #[test]
-fn the_recording_step_gives_the_bound_that_is_shown() {
+fn the_recording_step_gives_the_bound_of_the_runs_that_it_makes() {
     let (project, tutorial) = (Project::new("tuples"), read(Path::new(TUTORIAL)));
     std::fs::rename(project.path("app"), project.path("split")).unwrap();
     project.write("split.lineinfo.ptx", read(&data("apps/split/split.lineinfo.ptx")));

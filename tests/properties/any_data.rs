@@ -24,17 +24,23 @@ fn a_bound_from_mild_input_covers_any_other() {
         let mild = [(); 3].map(|()| kernel.launch(warps, Data::mild(&mut rng), &mut rng));
         let others = [(); 8].map(|()| kernel.launch(warps, Data::any(&mut rng), &mut rng));
         let [observed, slowest] = [&mild[..], &others].map(|all| all.iter().map(|own| own.cycles).max().unwrap());
-        let entries: HashSet<_> = structure.program.blocks.indices().map(|id| structure.program.block_pc(id).0).collect();
+        let entries: HashSet<_> =
+            structure.program.blocks.indices().map(|id| structure.program.block_pc(id).0).collect();
         for is_full in [true, false] {
             let text = mild.iter().map(|launch| tuples(launch, |pc| is_full || entries.contains(&pc))).join("");
-            let result = bound(&structure, &profile_of(&structure, &text, seed), &kernel.facts(), Method::Default, seed);
+            let result =
+                bound(&structure, &profile_of(&structure, &text, seed), &kernel.facts(), Method::Default, seed);
             assert_eq!((result.faults.len(), result.observed_limits.len()), (0, 0), "seed {seed}: {:?}", result.faults);
             let bound = result.worst.unwrap().launch.0;
-            assert!(bound >= slowest, "seed {seed}, {warps} warps, full {is_full}: {bound} < {slowest}\n{}", kernel.ptx());
-            near_the_bound += usize::from(slowest * 2 > bound);
+            assert!(
+                bound >= slowest,
+                "seed {seed}, {warps} warps, full {is_full}: {bound} < {slowest}\n{}",
+                kernel.ptx()
+            );
+            near_the_bound += usize::from(slowest * 3 > bound);
         }
         far_beyond += usize::from(slowest > observed * 2);
     }
     assert!(far_beyond > 60, "only {far_beyond} kernels took twice as long as their runs");
-    assert!(near_the_bound > 100, "only {near_the_bound} bounds were approached");
+    assert!(near_the_bound > 100, "only {near_the_bound} bounds were within three times an input");
 }

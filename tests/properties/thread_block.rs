@@ -15,6 +15,8 @@ const L2: u64 = 240;
 const DRAM: u64 = 380;
 /// The cycles for which a sector keeps DRAM busy, if all lie in one bank.
 const ROW: u64 = 30;
+/// The lines of one set of L1.
+const WAYS: u64 = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
@@ -91,7 +93,12 @@ pub struct Launch {
 impl Kernel {
     pub fn random(rng: &mut impl Rng) -> Self {
         let mut kernel = Self::default();
-        let start = ["ld.param.u64 %base, [buffer];", "mov.u32 %t, %tid.x;", "mul.wide.u32 %o, %t, 4;", "add.s64 %own, %base, %o;"];
+        let start = [
+            "ld.param.u64 %base, [buffer];",
+            "mov.u32 %t, %tid.x;",
+            "mul.wide.u32 %o, %t, 4;",
+            "add.s64 %own, %base, %o;",
+        ];
         let mut body = start.map(|text| kernel.emit(Unit::Simple, text.into())).into_iter().collect_vec();
         body.extend((0..REGISTERS).map(|to| kernel.emit(Unit::Load, format!("ld.global.u32 %r{to}, [%own];"))));
         body.extend(kernel.statements(0, true, rng));
@@ -162,13 +169,18 @@ impl Kernel {
     }
 
     pub fn ptx(&self) -> String {
-        let labels = |at: usize| self.labels.iter().filter(|label| label.0 == at).map(|label| format!("{}:\n", label.1)).join("");
+        let labels = |at: usize| {
+            self.labels.iter().filter(|label| label.0 == at).map(|label| format!("{}:\n", label.1)).join("")
+        };
         let code = self.code.iter().enumerate().map(|(at, own)| format!("{}{}\n", labels(at), own.text)).join("");
         format!(".version 8.1\n.entry k(.param .u64 buffer)\n{{\n{code}}}\n")
     }
 
     pub fn facts(&self) -> String {
-        self.limits.iter().map(|(header, most)| format!("[[loop]]\nfunction = 'k'\npc = {}\nmax = {most}\n", header * 8)).join("")
+        self.limits
+            .iter()
+            .map(|(header, most)| format!("[[loop]]\nfunction = 'k'\npc = {}\nmax = {most}\n", header * 8))
+            .join("")
     }
 
     pub fn launch(&self, warps: usize, data: Data, rng: &mut impl Rng) -> Launch {
@@ -178,7 +190,17 @@ impl Kernel {
             path.reverse();
             Warp { path, ..Warp::default() }
         };
-        Sm { code: &self.code, warps: (0..warps).map(warp).collect(), data, free: [[0; 2]; SCHEDULERS], port: 0, bank: 0, done: 0 }.run()
+        Sm {
+            code: &self.code,
+            warps: (0..warps).map(warp).collect(),
+            data,
+            free: [[0; 2]; SCHEDULERS],
+            port: 0,
+            bank: 0,
+            written: 0,
+            done: 0,
+        }
+        .run()
     }
 }
 
@@ -220,6 +242,8 @@ struct Sm<'a> {
     free: [[u64; 2]; SCHEDULERS],
     port: u64,
     bank: u64,
+    /// The lines that scattered stores have written.
+    written: u64,
     /// When the last result or store completes.
     done: u64,
 }
@@ -269,11 +293,22 @@ impl Sm<'_> {
                 self.access(now, lanes.min(4), self.data.latency)
             }
             Unit::Load => self.access(now, lanes.min(4), L2),
+            // Written lines stay in their set, and misses pass in turn through the ways that are left.
+            Unit::Gather if self.data.latency == DRAM && self.written > 0 => {
+                let (sectors, ways) = (lanes.min(self.data.sectors), WAYS - self.written.min(WAYS - 1));
+                self.port = self.port.max(now) + (sectors - 1) * (DRAM / ways).saturating_sub(1);
+                self.access(now, sectors, DRAM)
+            }
             Unit::Gather => self.access(now, lanes.min(self.data.sectors), self.data.latency),
-            Unit::Scatter => self.access(now, lanes.min(self.data.sectors), self.data.latency),
+            Unit::Scatter => {
+                self.written += lanes.min(self.data.sectors);
+                self.access(now, lanes.min(self.data.sectors), self.data.latency)
+            }
         };
         let writes = own.unit != Unit::Scatter && !own.text.starts_with('@');
-        self.warps[index].ready.extend(own.touches.first().filter(|_| writes).map(|register| (register.clone(), ready)));
+        self.warps[index]
+            .ready
+            .extend(own.touches.first().filter(|_| writes).map(|register| (register.clone(), ready)));
         self.warps[index].is_at_barrier = own.unit == Unit::Barrier;
         self.done = self.done.max(ready);
         at

@@ -69,7 +69,10 @@ fn every_trace_is_accepted_and_bounded() {
             assert_eq!(classic.pooled.warp_max().0, longest, "seed {seed}");
             assert!(classic.warp.is_some_and(|warp| warp.exact && warp.bound.0 >= longest), "seed {seed}");
             let default = bound(&structure, &every, "", Method::Default, seed);
-            assert!(default.warp.is_none_or(|warp| warp.bound.0 >= longest) && default.faults.is_empty(), "seed {seed}");
+            assert!(
+                default.warp.is_none_or(|warp| warp.bound.0 >= longest) && default.faults.is_empty(),
+                "seed {seed}"
+            );
 
             let first_only =
                 profile(&structure, &warps, |pc| code.0.iter().flatten().any(|block| block.pc == pc), seed);
