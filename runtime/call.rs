@@ -3,6 +3,7 @@
 use crate::channel;
 use crate::json::{Json, json};
 use crate::system::keeping_errno;
+use crate::trial;
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::SeqCst;
@@ -38,12 +39,19 @@ pub fn observe<R>(name: &str, order: Order, call: impl FnOnce() -> R, describe: 
         keeping_errno(start);
     }
     let overlaps = order == Order::Matters && UNDER_WAY.fetch_add(1, SeqCst) > 0;
+    let is_launch = name.starts_with("cudaLaunch");
+    if order == Order::Matters {
+        keeping_errno(|| trial::pause(json!(Before { is_launch })));
+    }
     let result = call();
     keeping_errno(|| {
         if let Some(note) = if overlaps { Some(json!(Overlap {})) } else { describe(&result) } {
             channel::tell(&message(note, name.ends_with("_ptsz")));
         }
     });
+    if is_launch {
+        keeping_errno(|| trial::pause(json!(AfterLaunch {})));
+    }
     if order == Order::Matters {
         UNDER_WAY.fetch_sub(1, SeqCst);
     }

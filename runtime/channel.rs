@@ -23,6 +23,10 @@ pub fn open() {
     }
 }
 
+pub fn folder() -> Option<&'static Path> {
+    FOLDER.get().map(PathBuf::as_path)
+}
+
 /// Sends a message without waiting for `wcet` to read it.
 pub fn tell(message: &Json) {
     attempt(|folder| send(folder, message));

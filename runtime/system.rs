@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 const RTLD_NEXT: *mut c_void = ptr::without_provenance_mut(usize::MAX);
+const SIGKILL: c_int = 9;
 const RTLD_LAZY: c_int = 1;
 const RTLD_NOLOAD: c_int = 4;
 /// The status with which the loader ends a process that calls an undefined function.
@@ -28,6 +29,17 @@ unsafe extern "C" {
     fn dl_iterate_phdr(visit: Visitor, paths: *mut c_void) -> c_int;
     safe fn __errno_location() -> *mut c_int;
     safe fn _exit(status: c_int) -> !;
+    safe fn kill(process: c_int, signal: c_int) -> c_int;
+    fn fflush(stream: *mut c_void) -> c_int;
+}
+
+/// Ends the application and any script around it at once, so that no exit handler runs. `wcet` gives each
+/// run a process group of its own.
+pub fn end_process_group() -> ! {
+    // SAFETY: a null stream stands for all, among them the one that holds the simulator's statistics.
+    unsafe { fflush(ptr::null_mut()) };
+    kill(0, SIGKILL);
+    _exit(1)
 }
 
 /// Does `work`, unseen by an application that looks at `errno`.

@@ -12,6 +12,7 @@ pub const SUCCESS: Status = 0;
 /// `enum cudaMemcpyKind`.
 pub type Kind = c_int;
 pub const HOST_TO_DEVICE: Kind = 1;
+pub const DEVICE_TO_HOST: Kind = 2;
 pub const DEVICE_TO_DEVICE: Kind = 3;
 
 /// `dim3`.

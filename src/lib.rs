@@ -10,7 +10,8 @@
 //!    launch bound.
 //! 5. [`report`] and [`udraw`] show the result.
 //!
-//! [`campaign`] makes the traces, by running an application on the simulator. [`host`] bounds the code
+//! [`campaign`] makes the traces, by running an application on the simulator, and [`search`] looks for
+//! slow inputs there. [`host`] bounds the code
 //! around the launches, and [`doctor`] says what a machine can do.
 
 pub mod analysis;
@@ -27,6 +28,7 @@ pub mod pipeline;
 pub mod printable;
 pub mod profile;
 pub mod report;
+pub mod search;
 pub mod trace;
 pub mod udraw;
 pub mod units;

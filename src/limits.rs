@@ -14,3 +14,5 @@ pub const NESTING: usize = 256;
 pub const SMS: u64 = 1024;
 /// Warp slot numbers are below this.
 pub const SLOTS: u64 = 512;
+/// The most bytes of an application's buffers that a search captures.
+pub const CAPTURED_BYTES: u64 = 256 << 20;

@@ -1,5 +1,5 @@
 // Each kernel loads one part of the GPU, in a block that only WCET_WORST=1 reaches, so that only the
-// machine model can price it. Usage: microbenchmarks KERNEL BLOCKS THREADS
+// machine model can price it. Usage: microbenchmarks KERNEL BLOCKS THREADS WORDS
 #include <cuda_runtime.h>
 #include <cstdlib>
 #include <map>
@@ -73,7 +73,7 @@ int* upload(const std::vector<int>& values) {
 }
 
 int main(int, char** arguments) {
-    const int blocks = atoi(arguments[2]), threads = atoi(arguments[3]), words = 1 << 20;
+    const int blocks = atoi(arguments[2]), threads = atoi(arguments[3]), words = atoi(arguments[4]);
     std::vector<int> scattered(blocks * threads);
     for (int i = 0; i < blocks * threads; i++) scattered[i] = i * 37 % 4096 * 256;
     int *flag = upload({getenv("WCET_WORST") != nullptr}), *indices = upload(scattered), *memory = nullptr;

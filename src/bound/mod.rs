@@ -39,6 +39,7 @@ pub use explanation::{Cause, DataCost};
 pub use facts::{ArgumentFact, FactError, Facts, LoopFact};
 pub use limits::{Basis, Limit};
 pub use observed::ObservedLimit;
+pub use regions::{Root, access_roots};
 pub use result::{BlockCost, Bound, Fault, Grounds, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
 pub use scope::Scope;
 

@@ -26,7 +26,9 @@ id! {
 /// Something that an address can be an offset from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Root {
+    /// A pointer among the kernel's arguments.
     Argument(PointerArgument),
+    /// A variable, as one function names it.
     Variable(FunctionId, VariableId),
     /// The local memory of all threads.
     Local,
@@ -162,25 +164,8 @@ impl<'a> Regions<'a> {
         self.pointers.iter().filter(|(_, own)| own.is_observed).map(|(&pointer, own)| (pointer, own.bytes))
     }
 
-    /// What each access of a function can be an offset from.
     pub fn roots_in(&self, flow: &Dataflow<'_>) -> FxHashMap<InstructionId, BTreeSet<Root>> {
-        let variable = |operand| match operand {
-            Operand::Variable(id) => Some(Root::Variable(flow.function, id)),
-            _ => None,
-        };
-        let argument = |id: InstructionId, element: usize| {
-            let fields = flow.loads_kernel_parameter(id).then(|| Field::loaded_by(&flow[id], flow.names()))?;
-            let pointer = fields.get(element).map(|own| PointerArgument { index: own.index, offset: own.offset })?;
-            let readers = &flow.readers[flow[id].writes().nth(element)?];
-            let is_converted = readers.iter().any(|&reader| flow[reader].opcode == Opcode::Cvta);
-            (is_converted || self.pointers.contains_key(&pointer)).then_some(Root::Argument(pointer))
-        };
-        let origins = Origins::new(flow, variable, argument);
-        let roots = |id: InstructionId| {
-            let origin = origins.of(flow[id].address()?.base);
-            Some((id, origin.roots)).filter(|(_, roots)| !origin.is_foreign && !roots.is_empty())
-        };
-        flow.instructions.iter().filter_map(roots).collect()
+        access_roots(flow, |pointer| self.pointers.contains_key(&pointer))
     }
 
     /// The memory that some variables all lie in.
@@ -250,4 +235,29 @@ fn size_of<'v>(variables: impl IntoIterator<Item = &'v Variable>) -> Bytes {
 
 fn total(sizes: impl IntoIterator<Item = Bytes>) -> Bytes {
     Bytes(sizes.into_iter().map(|own| own.0).fold(0, u64::saturating_add)).min(ALL_OF_MEMORY)
+}
+
+/// What each access of a function can be an offset from, unless that is anything. `is_pointer` says
+/// which parts of the arguments are known to be pointers.
+pub fn access_roots(
+    flow: &Dataflow<'_>,
+    is_pointer: impl Fn(PointerArgument) -> bool,
+) -> FxHashMap<InstructionId, BTreeSet<Root>> {
+    let variable = |operand| match operand {
+        Operand::Variable(id) => Some(Root::Variable(flow.function, id)),
+        _ => None,
+    };
+    let argument = |id: InstructionId, element: usize| {
+        let fields = flow.loads_kernel_parameter(id).then(|| Field::loaded_by(&flow[id], flow.names()))?;
+        let pointer = fields.get(element).map(|own| PointerArgument { index: own.index, offset: own.offset })?;
+        let readers = &flow.readers[flow[id].writes().nth(element)?];
+        let is_converted = readers.iter().any(|&reader| flow[reader].opcode == Opcode::Cvta);
+        (is_converted || is_pointer(pointer)).then_some(Root::Argument(pointer))
+    };
+    let origins = Origins::new(flow, variable, argument);
+    let roots = |id: InstructionId| {
+        let origin = origins.of(flow[id].address()?.base);
+        Some((id, origin.roots)).filter(|(_, roots)| !origin.is_foreign && !roots.is_empty())
+    };
+    flow.instructions.iter().filter_map(roots).collect()
 }

@@ -142,6 +142,8 @@ pub struct Fault {
     pub modelled: Cycles,
     /// Whether no other model covers the run, so that the bound had to be raised.
     pub is_raised: bool,
+    /// Whether it is an input that a search found.
+    pub is_witness: bool,
 }
 
 /// A bound on one warp, and the model that gave it.
@@ -228,6 +230,18 @@ impl KernelBound {
             self.worst = Some(bound);
         }
         is_worst
+    }
+
+    /// Raises the bound to the time of an input that it should have covered, and notes that as a fault.
+    pub fn admit_witness(&mut self, shape: Shape, time: Cycles) {
+        let Some(own) = self.shapes.iter_mut().find(|own| own.shape == shape && own.launch < time) else { return };
+        self.faults.push(Fault { shape, observed: time, modelled: own.launch, is_raised: true, is_witness: true });
+        (own.issuing.0, own.launch) = (own.issuing.0 + time.since(own.launch).0, time);
+        if let Some(worst) = self.worst.as_mut().filter(|worst| worst.launch < time) {
+            // Nothing shows which warp was slow, so the time counts as the wait for the last.
+            worst.parts.release.0 += time.since(worst.launch).0;
+            worst.launch = time;
+        }
     }
 
     /// The least sure grounds of any shape.

@@ -6,8 +6,8 @@ use super::regions::statics;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
 use crate::cfg::{FunctionId, InstructionId};
 use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
-use crate::profile::{Before, Recorded, Records, SourceId, Timings};
-use crate::trace::Shape;
+use crate::profile::{Before, Records, SourceId, Timings};
+use crate::trace::{LaunchRecord, Shape};
 use itertools::Itertools;
 use std::collections::BTreeSet;
 
@@ -123,10 +123,10 @@ impl Scope {
     }
 
     /// Whether it covers a recorded launch, wherever that one's buffers lie.
-    pub fn covers(&self, recorded: &Recorded) -> bool {
+    pub fn covers(&self, record: &LaunchRecord) -> bool {
         let holds = |(field, own): (&Field, &Values)| {
-            field.is_pointer_in(&recorded.record)
-                || field.value_in(&recorded.record).is_some_and(|value| (own.min..=own.max).contains(&value))
+            field.is_pointer_in(record)
+                || field.value_in(record).is_some_and(|value| (own.min..=own.max).contains(&value))
         };
         self.launches.is_empty() || self.launches.iter().any(|launch| launch.arguments.iter().all(holds))
     }

@@ -96,7 +96,7 @@ impl Candidate {
     fn fault(&self, timings: &Timings) -> Option<Fault> {
         let times = [(timings.launch_max(), self.bound.launch), (timings.warp_max(), self.bound.warp)];
         let (observed, modelled) = times.into_iter().find(|(observed, modelled)| observed > modelled)?;
-        Some(Fault { shape: self.bound.shape, observed, modelled, is_raised: false })
+        Some(Fault { shape: self.bound.shape, observed, modelled, is_raised: false, is_witness: false })
     }
 
     /// Raises it to the runs and their allowance, which is all that is left to go by.

@@ -8,6 +8,7 @@ use super::layout::Layout;
 use super::names::LOGS;
 use super::process::{Ending, Process};
 use super::recipe::{Label, Recipe};
+use super::trial::{self, Trial};
 use super::workspace::{Stamp, Workspace};
 use super::{RunNumber, settings};
 use crate::analysis::Structure;
@@ -41,6 +42,8 @@ pub struct Job {
     pub scheduler_trace: bool,
     /// The folder for raw output, if that is kept.
     pub logs: Option<OsString>,
+    /// What to do in place of a whole run.
+    pub trial: Option<Trial>,
 }
 
 /// Makes runs one after another, in one working folder.
@@ -63,7 +66,7 @@ fn bad_trace(error: impl Into<TraceError>) -> RunFailure {
     RunFailure::of(Blame::Run, error.into())
 }
 
-fn lost_process(cause: io::Error) -> RunFailure {
+pub fn lost_process(cause: io::Error) -> RunFailure {
     RunFailure::new(Blame::Run, format!("its process cannot be followed: {cause}"), "repeat the command with --resume")
 }
 
@@ -72,7 +75,7 @@ impl<'a> Bench<'a> {
         Self { layout, workspace: None, stop }
     }
 
-    /// Runs the job, and writes the stored run to `target`.
+    /// Runs the job, and writes the stored run or the trial's finding to `target`.
     pub fn attempt(&mut self, job: &Job, target: &Path) -> Result<(), RunFailure> {
         let words = job.recipe.words(job.number);
         let layout = self.layout.for_command(&words);
@@ -87,12 +90,29 @@ impl<'a> Bench<'a> {
         }
         let stamp = |path: &PathBuf| path.metadata().ok().map(|data| (Stamp::of(&data), data.modified().ok()));
         let before = layout.exposed.iter().map(stamp).collect_vec();
-        let result = self.run(job, &words, &workspace, target);
+        let result = match &job.trial {
+            Some(trial) => self.try_out(job, trial, &words, &workspace, target),
+            None => self.run(job, &words, &workspace, target),
+        };
         for (path, _) in layout.exposed.iter().zip(before).filter(|(path, before)| stamp(path) != *before) {
             tracing::warn!("{} is not a private copy, and it changed during run {}", path.display(), job.number);
         }
         self.workspace = Some(workspace);
         result
+    }
+
+    fn try_out(
+        &self,
+        job: &Job,
+        trial: &Trial,
+        words: &[OsString],
+        workspace: &Workspace,
+        target: &Path,
+    ) -> Result<(), RunFailure> {
+        let recorder =
+            Recorder::for_trial(trial).map_err(|gap| RunFailure::new(Blame::SetUp, gap, "set another TMPDIR"))?;
+        let (_, process) = self.start(job, words, workspace, &recorder)?;
+        trial::conclude(trial, process, recorder, target)
     }
 
     fn run(&self, job: &Job, words: &[OsString], workspace: &Workspace, target: &Path) -> Result<(), RunFailure> {

@@ -19,6 +19,7 @@ mod recipe;
 mod runtime;
 mod schedule;
 mod settings;
+mod trial;
 mod workspace;
 
 pub use clean::{Cleaned, clean};
@@ -32,6 +33,7 @@ pub(crate) use recipe::Recipe;
 pub use recipe::{INPUT, SEED};
 pub(crate) use runtime::Runtime;
 pub use schedule::Event;
+pub use trial::{Action, Finding, Place, Segment, Trial, Trials};
 pub(crate) use workspace::Workspace;
 
 use crate::cfg::ProgramFile;

@@ -10,10 +10,10 @@ use super::names::Part;
 use super::recipe::{Label, Recipe};
 use super::{Campaign, RunNumber, settings};
 use itertools::Itertools;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use tempfile::TempDir;
 
 /// No run is started once this many have failed, if they also outnumber the stored ones.
 const HOPELESS: usize = 3;
@@ -54,12 +54,9 @@ struct State<'a> {
 impl Campaign {
     /// Makes the runs, and returns how many it stored. Setting `stop` ends those in progress.
     pub fn record(&self, stop: &AtomicBool, tell: &(dyn Fn(Event<'_>) + Sync)) -> Result<usize, CampaignError> {
-        let real = |path: &Path| path.canonicalize().map_err(CampaignError::read(path));
-        let home = real(Path::new("."))?;
-        let shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
-        let folder = Folder::open(&self.out, settings::hash(&home))?;
-        let counts = self.counts(&folder, &home)?;
-        let layout = Layout::new(&home, shared.clone());
+        let (layout, shared) = self.layout()?;
+        let folder = Folder::open(&self.out, settings::hash(&layout.home))?;
+        let counts = self.counts(&folder, &layout.home)?;
         layout.warn_of_exposed_files();
         let planned = counts.iter().map(|(_, count)| count).sum();
         tell(Event::Planned(planned));
@@ -69,14 +66,63 @@ impl Campaign {
         let waiting = Box::new(waiting.map(|(recipe, _)| recipe.clone()));
         let state = Mutex::new(State { waiting, stored: 0, failed: Vec::new(), error: None });
         let schedule = Schedule { campaign: self, folder: &folder, layout, shared, stop, tell, state };
+        self.in_parallel(planned, || schedule.work());
+        schedule.conclude(planned)
+    }
+
+    /// What a working folder holds, and the real paths of what is shared.
+    pub(super) fn layout(&self) -> Result<(Layout, Vec<PathBuf>), CampaignError> {
+        let real = |path: &Path| path.canonicalize().map_err(CampaignError::read(path));
+        let shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
+        Ok((Layout::new(&real(Path::new("."))?, shared.clone()), shared))
+    }
+
+    /// Does `work` once for each job, but no more than `most` times.
+    pub(super) fn in_parallel(&self, most: usize, work: impl Fn() + Sync) {
         std::thread::scope(|scope| {
             // If no more threads can be had, those that exist do all the work.
-            for _ in 1..self.jobs.get().min(planned) {
-                drop(std::thread::Builder::new().spawn_scoped(scope, || schedule.work()));
+            for _ in 1..self.jobs.get().min(most) {
+                drop(std::thread::Builder::new().spawn_scoped(scope, &work));
             }
-            schedule.work();
+            work();
         });
-        schedule.conclude(planned)
+    }
+
+    pub(super) fn job(&self, recipe: &Recipe, number: RunNumber, layout: &Layout, shared: &[PathBuf]) -> Job {
+        Job {
+            number,
+            recipe: recipe.clone(),
+            home: layout.home.clone().into(),
+            shared: shared.iter().map_into().collect(),
+            program: self.program.iter().map(|file| (file.name.clone(), file.text.clone())).collect(),
+            timeout: self.timeout,
+            scheduler_trace: self.scheduler_trace,
+            logs: self.keep_logs.then(|| Part::Logs.path(&layout.home.join(&self.out), number).into()),
+            trial: None,
+        }
+    }
+
+    /// Has a job done here or behind the launcher, which leaves [`RUN`] in `folder`.
+    pub(super) fn attempt(
+        &self,
+        bench: &mut Bench<'_>,
+        job: &Job,
+        folder: &Path,
+        stop: &AtomicBool,
+    ) -> Result<(), RunFailure> {
+        match &self.launcher {
+            Some(launcher) => launcher.attempt(job, folder, stop),
+            None => bench.attempt(job, &folder.join(RUN)),
+        }
+    }
+
+    /// The seed, the input and the file of each stored run that this command would make in just the same way now.
+    pub fn current(&self) -> Result<Vec<(RunNumber, Option<PathBuf>, PathBuf)>, CampaignError> {
+        let home = self.layout()?.0.home;
+        let current = self.current_runs(&Folder::open(&self.out, settings::hash(&home))?, &home).into_iter();
+        Ok(current
+            .map(|(number, label)| (number, label.input.map(PathBuf::from), Part::Stored.path(&self.out, number)))
+            .collect())
     }
 
     /// How many runs each input gets.
@@ -84,7 +130,8 @@ impl Campaign {
         let mut inputs = self.inputs.iter().map(|input| Some(input.into())).collect_vec();
         inputs.resize(inputs.len().max(1), None);
         let (each, extra) = (self.runs / inputs.len(), self.runs % inputs.len());
-        let stored = if self.resume { self.current_runs(folder, home) } else { HashMap::new() };
+        let stored = if self.resume { self.current_runs(folder, home) } else { Vec::new() };
+        let stored = stored.into_iter().map(|(_, label)| label).counts();
         let mut notes = folder.abandoned()?;
         let count = |(index, input)| {
             let recipe = Recipe { command: self.command.clone(), input };
@@ -104,8 +151,8 @@ impl Campaign {
         Ok(counts)
     }
 
-    /// How many stored runs of each input this command would make in just the same way now.
-    fn current_runs(&self, folder: &Folder, home: &Path) -> HashMap<Label, usize> {
+    /// The stored runs that this command would make in just the same way now.
+    fn current_runs(&self, folder: &Folder, home: &Path) -> Vec<(RunNumber, Label)> {
         let command = Recipe { command: self.command.clone(), input: None }.label().command;
         let (mut hasher, mut current, mut stale) = (Hasher::new(home), Vec::new(), Vec::new());
         for (number, run) in folder.stored() {
@@ -114,7 +161,7 @@ impl Campaign {
             }
             let changed = run.ingredients.map(|files| files.into_iter().find(|file| !hasher.is_unchanged(file)));
             match changed {
-                Some(None) => current.push(run.label),
+                Some(None) => current.push((number, run.label)),
                 Some(Some(file)) => stale.push(format!("{} has changed since", file.path.display())),
                 None => stale.push("stored format 1 does not say whether the files have changed since".into()),
             }
@@ -125,7 +172,7 @@ impl Campaign {
                 self.out.display()
             );
         }
-        current.into_iter().counts()
+        current
     }
 }
 
@@ -194,15 +241,12 @@ impl<'a> Schedule<'a> {
         recipe: &Recipe,
         claim: &Claim,
     ) -> Result<Result<(), RunFailure>, CampaignError> {
-        let (job, mut retries) = (self.job(recipe, claim.number), 0..self.campaign.retries);
+        let (job, mut retries) =
+            (self.campaign.job(recipe, claim.number, &self.layout, &self.shared), 0..self.campaign.retries);
         loop {
-            let made = self.folder.attempt(claim).and_then(|folder| {
-                match &self.campaign.launcher {
-                    Some(launcher) => launcher.attempt(&job, folder.path(), self.stop),
-                    None => bench.attempt(&job, &folder.path().join(RUN)),
-                }
-                .map(|()| folder)
-            });
+            let attempt =
+                |folder: TempDir| self.campaign.attempt(bench, &job, folder.path(), self.stop).map(|()| folder);
+            let made = self.folder.attempt(claim).and_then(attempt);
             match made {
                 Ok(folder) => return self.folder.publish(claim, &folder.path().join(RUN)).map(Ok),
                 Err(failure)
@@ -214,20 +258,6 @@ impl<'a> Schedule<'a> {
                 }
                 Err(failure) => return Ok(Err(failure)),
             }
-        }
-    }
-
-    fn job(&self, recipe: &Recipe, number: RunNumber) -> Job {
-        let (campaign, home) = (self.campaign, &self.layout.home);
-        Job {
-            number,
-            recipe: recipe.clone(),
-            home: home.into(),
-            shared: self.shared.iter().map_into().collect(),
-            program: campaign.program.iter().map(|file| (file.name.clone(), file.text.clone())).collect(),
-            timeout: campaign.timeout,
-            scheduler_trace: campaign.scheduler_trace,
-            logs: campaign.keep_logs.then(|| Part::Logs.path(&home.join(&campaign.out), number).into()),
         }
     }
 

@@ -1,15 +1,18 @@
 //! `wcet analyse`.
 
 use super::arguments::Analyse;
-use super::output::{file_stem, note, prepare_file, prepare_folder, write_file};
+use super::output::{note, prepare_file, prepare_folder, write_file};
 use super::precious::check_apart;
 use super::{Failure, Outcome};
 use itertools::Itertools;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use wcet::analysis::Structure;
 use wcet::bound::{Bounds, Method};
 use wcet::pipeline::{self, Analysis, Baseline, Checks, GateError, PipelineError, Request};
+use wcet::printable::file_stem;
 use wcet::report::{Report, Status, Verdict, write_csv, write_facts, write_html, write_junit, write_text};
+use wcet::search::witnesses_in;
 use wcet::trace::{list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
 
@@ -18,12 +21,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     if arguments.facts.is_some() && arguments.method == Method::Classic {
         tracing::warn!("flow facts do not change a classic bound, which rests on the observed edges alone");
     }
-    if let Some(jobs) = arguments.jobs {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(jobs.get())
-            .build_global()
-            .map_err(|error| Failure::Usage(format!("--jobs {jobs}: {error}")))?;
-    }
+    use_threads(arguments.jobs)?;
     let outputs = [&arguments.html, &arguments.junit, &arguments.csv, &arguments.write_facts]
         .into_iter()
         .filter_map(Option::as_deref)
@@ -46,8 +44,10 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     if arguments.record.record_only {
         return Ok(Outcome::Success);
     }
+    let traces = [&arguments.traces, recorded.as_slice()].concat();
     let analysis = pipeline::analyse(Request {
-        runs: list_sources(&[&arguments.traces, recorded.as_slice()].concat())?,
+        runs: list_sources(&traces)?,
+        witnesses: witnesses_in(&traces)?,
         program,
         facts: facts.clone(),
         method: arguments.method,
@@ -71,6 +71,12 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
         return Err(PipelineError::from(GateError::Pending(report.pending_runs)).into());
     }
     Ok(outcome(&report))
+}
+
+pub fn use_threads(jobs: Option<NonZeroUsize>) -> Result<(), Failure> {
+    let Some(jobs) = jobs else { return Ok(()) };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global();
+    pool.map_err(|error| Failure::Usage(format!("--jobs {jobs}: {error}")))
 }
 
 fn write_files(arguments: &Analyse, analysis: &Analysis) -> Result<(), Failure> {
@@ -99,7 +105,7 @@ fn inputs(arguments: &Analyse) -> Result<Vec<PathBuf>, Failure> {
 }
 
 /// A file's name and text.
-fn read_text(path: &Path) -> Result<(String, String), Failure> {
+pub fn read_text(path: &Path) -> Result<(String, String), Failure> {
     let name = path.display().to_string();
     let text = wcet::report::read_text(path).map_err(|cause| Failure::Read { path: name.clone(), cause })?;
     Ok((name, text))
@@ -114,7 +120,7 @@ fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result
     Ok(())
 }
 
-fn outcome(report: &Report) -> Outcome {
+pub fn outcome(report: &Report) -> Outcome {
     let is_refuted = report.kernels.iter().flat_map(|kernel| &kernel.model_faults).any(|fault| fault.is_raised);
     let lacks_facts = report.checks.iter().any(|check| check.rests_on_observed_limits);
     if is_refuted || report.checks.iter().any(|check| check.verdict == Verdict::Failed) {

@@ -4,6 +4,7 @@ use super::clean::Clean;
 use super::doctor::Doctor;
 use super::host::Host;
 use super::record::{Record, SERVE, Serve};
+use super::search::Search;
 use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ Exit codes:
   1  bad or incomplete input, or a failed run; no bound is printed
   2  bad usage
   3  a launched kernel has no finite bound, or a check would pass on an observed limit
-  4  a deadline, a baseline or a validation is exceeded, or a run exceeds the model";
+  4  a deadline, a baseline or a validation is exceeded, or a run or a witness exceeds the model";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,6 +27,11 @@ Examples:
   wcet analyse --cfg dump.txt runs/ --udraw graphs --lp models
   wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/
   wcet analyse wcet-runs --deadline 40us --baseline last.json --junit wcet.xml";
+
+const SEARCH_EXAMPLES: &str = "\
+Examples:
+  wcet search --runs 100 -- ./cuda_app
+  wcet search --replay wcet-runs/witness-blur-16812 -- ./cuda_app";
 
 /// How long a CUDA kernel can take at worst, and why, from GPGPU-Sim traces
 #[derive(Debug, Parser)]
@@ -43,6 +49,9 @@ pub enum Command {
     /// Bound each kernel's execution time from traces
     #[command(visible_alias = "analyze", after_help = format!("{EXAMPLES}\n\n{EXIT_CODES}"))]
     Analyse(Box<Analyse>),
+    /// Find the data that makes each kernel slowest, and hold its bound to that
+    #[command(after_help = format!("{SEARCH_EXAMPLES}\n\n{EXIT_CODES}"))]
+    Search(Box<Search>),
     /// Show and draw a program's graphs; no traces are needed
     #[command(after_help = "Example:\n  wcet graph --cfg app.1.sm_70.ptx --dot graphs")]
     Graph(Graph),
@@ -50,7 +59,7 @@ pub enum Command {
     Host(Box<Host>),
     /// Show what this machine can do, and how to get the rest
     Doctor(Doctor),
-    /// Remove the stored runs and logs that wcet wrote to a folder, and nothing else
+    /// Remove the stored runs, logs and witnesses that wcet wrote to a folder, and nothing else
     Clean(Clean),
     /// Print completions for a shell
     Completions {

@@ -19,8 +19,15 @@ pub struct Clean {
 
 pub fn run(arguments: &Clean) -> Result<Outcome, Failure> {
     let folder = arguments.out.as_ref().unwrap_or(&arguments.folder);
+    let witnesses = match wcet::search::remove_witnesses(folder)? {
+        0 => String::new(),
+        1 => ", and 1 witness".into(),
+        count => format!(", and {count} witnesses"),
+    };
     let Cleaned { runs, unfinished, left } = clean(folder)?;
     let left = if left == 0 { String::new() } else { format!("; left {left} of your own files and folders") };
-    print(|out| writeln!(out, "{}: removed {runs} stored and {unfinished} unfinished runs{left}", folder.display()))?;
+    print(|out| {
+        writeln!(out, "{}: removed {runs} stored and {unfinished} unfinished runs{witnesses}{left}", folder.display())
+    })?;
     Ok(Outcome::Success)
 }

@@ -10,6 +10,7 @@ mod manual;
 mod output;
 mod precious;
 mod record;
+mod search;
 
 use arguments::{Cli, Command};
 use clap::Parser;
@@ -41,6 +42,8 @@ enum Failure {
     Pipeline(#[from] PipelineError),
     #[error(transparent)]
     Campaign(#[from] CampaignError),
+    #[error(transparent)]
+    Search(#[from] wcet::search::SearchError),
     #[error(transparent)]
     Host(#[from] wcet::host::HostError),
     #[error(transparent)]
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         .init();
     let result = match cli.command {
         Command::Analyse(arguments) => analyse::run(&arguments, cli.verbose > 0),
+        Command::Search(arguments) => search::run(&arguments, cli.verbose > 0),
         Command::Graph(arguments) => graph::run(&arguments),
         Command::Host(arguments) => host::run(&arguments, cli.verbose > 0),
         Command::Doctor(arguments) => doctor::run(&arguments),

@@ -9,11 +9,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use tempfile::NamedTempFile;
 use wcet::analysis::Structure;
+use wcet::printable::file_stem;
 use wcet::report::Report;
 use wcet::udraw::{Graph, SeenCalls, draw};
-
-/// The longest stem of a file name. Most file systems allow 255 bytes with the endings.
-const STEM_BYTES: usize = 160;
 
 fn unwritable(path: &Path) -> impl Fn(io::Error) -> Failure {
     move |cause| Failure::Write { path: path.display().to_string(), cause }
@@ -64,17 +62,6 @@ pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
         Ok(temporary.persist(&target).map(drop)?)
     };
     replace().map_err(unwritable(path))
-}
-
-/// A function's name as the stem of a file name. One that must be changed gets a hash, so that
-/// stems stay distinct.
-pub fn file_stem(name: &str) -> String {
-    let is_safe = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '$');
-    if !name.is_empty() && name.len() <= STEM_BYTES && name.chars().all(is_safe) {
-        return name.into();
-    }
-    let start: String = name.chars().map(|c| if is_safe(c) { c } else { '_' }).take(STEM_BYTES - 17).collect();
-    format!("{start}-{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes()))
 }
 
 /// Writes to standard output, with colour only on a terminal. A reader that has seen enough and

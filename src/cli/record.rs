@@ -7,10 +7,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use std::ffi::OsString;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use wcet::campaign::{self, Campaign, Event, INPUT, Launcher, RunNumber};
 use wcet::cfg::{Program, ProgramFile};
@@ -114,7 +115,7 @@ impl Record {
             first_seed: self.first_seed.map(RunNumber),
             out,
             program: program.into(),
-            jobs: jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN),
+            jobs: jobs.unwrap_or_else(every_core),
             timeout: self.timeout,
             retries: self.retries,
             keep_logs: self.keep_logs,
@@ -122,13 +123,7 @@ impl Record {
             shared: self.share.clone(),
             launcher: self.launcher.as_deref().map(launcher).transpose()?,
         };
-        let style = ProgressStyle::with_template("recording {wide_bar} {pos}/{len} runs, {elapsed}, about {eta} left");
-        let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        let stored = until_signalled(|stop| campaign.record(stop, &|event| show(&bar, event)));
-        bar.finish_and_clear();
-        let stored = stored??;
-        let runs = if stored == 1 { "run" } else { "runs" };
-        note(&format!("stored {stored} new {runs} in {}", campaign.out.display()));
+        record(&campaign)?;
         Ok(Some(campaign.out))
     }
 
@@ -171,7 +166,23 @@ impl Record {
     }
 }
 
-fn launcher(line: &str) -> Result<Launcher, Failure> {
+/// Makes a campaign's runs, with a progress bar.
+pub fn record(campaign: &Campaign) -> Result<(), Failure> {
+    let style = ProgressStyle::with_template("recording {wide_bar} {pos}/{len} runs, {elapsed}, about {eta} left");
+    let bar = ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let stored = until_signalled(|stop| campaign.record(stop, &|event| show(&bar, event)));
+    bar.finish_and_clear();
+    let stored = stored??;
+    let runs = if stored == 1 { "run" } else { "runs" };
+    note(&format!("stored {stored} new {runs} in {}", campaign.out.display()));
+    Ok(())
+}
+
+pub fn every_core() -> NonZeroUsize {
+    std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+}
+
+pub fn launcher(line: &str) -> Result<Launcher, Failure> {
     let words = shlex::split(line).filter(|words| !words.is_empty());
     let words = words.ok_or_else(|| {
         usage("--launcher is empty or has an open quote", "write it as for a shell: 'srun --time=30'")
@@ -204,17 +215,21 @@ fn show(bar: &ProgressBar, event: Event<'_>) {
 /// Runs `work` with a flag that Ctrl-C and SIGTERM set. Afterwards they end the process as usual.
 /// SIGHUP is left alone, so that `nohup` keeps its effect.
 pub fn until_signalled<T>(work: impl FnOnce(&AtomicBool) -> T) -> Result<T, Failure> {
-    let [stop, is_over, unread] = [(); 3].map(|()| Arc::new(AtomicBool::new(false)));
-    let register = || {
+    // The handlers last as long as the process, so they are registered once.
+    static FLAGS: LazyLock<io::Result<[Arc<AtomicBool>; 3]>> = LazyLock::new(|| {
+        let [stop, is_over, unread] = [(); 3].map(|()| Arc::new(AtomicBool::new(false)));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register_conditional_default(signal, is_over.clone())?;
             signal_hook::flag::register(signal, stop.clone())?;
         }
         // With a handler, a limit on file size is an error that can be reported.
-        signal_hook::flag::register(SIGXFSZ, unread)
-    };
-    register().map_err(|cause| Failure::Read { path: "signals".into(), cause })?;
-    let result = work(&stop);
+        signal_hook::flag::register(SIGXFSZ, unread.clone())?;
+        Ok([stop, is_over, unread])
+    });
+    let flags = FLAGS.as_ref().map_err(|cause| Failure::Read { path: "signals".into(), cause: cause.kind().into() });
+    let [stop, is_over, _] = flags?;
+    is_over.store(false, Ordering::SeqCst);
+    let result = work(stop);
     is_over.store(true, Ordering::SeqCst);
     Ok(result)
 }

@@ -9,7 +9,7 @@ use super::tally::Access;
 use super::transactions::transactions;
 use super::value::{Extension, Value};
 use crate::cfg::{Address, Kind, Opcode, Operand, Owner, Space, Type};
-use crate::units::{Bytes, LANES};
+use crate::units::{Bytes, DeviceAddress, LANES};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
@@ -57,6 +57,13 @@ impl Interpreter<'_> {
             is_by_data: is_scattered || site.active.may != site.active.must,
         };
         self.tally.note_access(site.id, access);
+        if self.memory.is_some() {
+            let generic = |own: &Target| {
+                own.space.map(|space| (space, DeviceAddress(window(space).wrapping_add(own.address.base))))
+            };
+            self.touch.targets.extend(targets.iter().filter_map(generic));
+            (self.touch.bytes, self.touch.transactions) = (bytes, needed.count);
+        }
         let is_widest = self.widest.get(&site.id).is_none_or(|(widest, _)| needed.count > widest.count);
         if let Some(first) = targets.first().filter(|_| is_widest && needed.stretch > 0) {
             self.widest.insert(site.id, (needed, first.address.slopes));

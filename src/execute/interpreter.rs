@@ -1,6 +1,5 @@
 //! One instruction, for some lanes of a warp.
 
-use super::Stop;
 use super::addresses::window;
 use super::arithmetic::source_bits;
 use super::domain::{Domain, Slopes};
@@ -12,6 +11,7 @@ use super::tally::{Certainty, Tally};
 use super::threads::Threads;
 use super::transactions::Transactions;
 use super::value::Value;
+use super::{Stop, Touch};
 use crate::analysis::timing_operands;
 use crate::cfg::{BlockId, FunctionId, InstructionId, Modifier, Opcode, Operand, Operation, Space};
 use crate::units::LANES;
@@ -25,6 +25,8 @@ pub struct Interpreter<'a> {
     pub threads: Threads,
     /// The contents of memory, if they are known.
     pub memory: Option<BlockMemory<'a>>,
+    /// Where memory is known, the latest access.
+    pub touch: Touch,
     pub tally: Tally,
     /// For each access to known global addresses, its execution with the most sectors, and how that moves.
     pub widest: FxHashMap<InstructionId, (Transactions, Slopes)>,
@@ -64,6 +66,7 @@ impl<'a> Interpreter<'a> {
             domain,
             threads,
             memory: None,
+            touch: Touch::default(),
             tally: Tally::default(),
             widest: FxHashMap::default(),
             fuel,

@@ -7,26 +7,54 @@ use crate::cfg::{Kind, Modifier, Operation, Space, Type};
 use crate::units::DeviceAddress;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
 
 const PAGE_BYTES: u64 = 4096;
 
-/// Bytes by address. Those that were never written are 0.
+/// Bytes by address. Those that were never written are 0. A clone shares the pages that it does not write.
 #[derive(Clone, Debug, Default)]
-pub struct Contents(FxHashMap<u64, Box<[u8; PAGE_BYTES as usize]>>);
+pub struct Contents(FxHashMap<u64, Arc<[u8; PAGE_BYTES as usize]>>);
+
+/// The parts of some consecutive bytes that lie in one page each: its number, and their places in it.
+fn pages(address: DeviceAddress, bytes: usize) -> impl Iterator<Item = (u64, Range<usize>)> {
+    let (mut at, mut left) = (address.0, bytes);
+    std::iter::from_fn(move || {
+        let (page, start) = (at / PAGE_BYTES, (at % PAGE_BYTES) as usize);
+        let length = left.min(PAGE_BYTES as usize - start);
+        (at, left) = (at.wrapping_add(length as u64), left - length);
+        (length > 0).then_some((page, start..start + length))
+    })
+}
 
 impl Contents {
     /// Writes bytes from an address on.
-    pub fn write(&mut self, address: DeviceAddress, bytes: &[u8]) {
-        for (offset, &byte) in (0..).zip(bytes) {
-            let at = address.0.wrapping_add(offset);
-            self.0.entry(at / PAGE_BYTES).or_insert_with(|| Box::new([0; PAGE_BYTES as usize]))
-                [(at % PAGE_BYTES) as usize] = byte;
+    pub fn write(&mut self, address: DeviceAddress, mut bytes: &[u8]) {
+        for (number, part) in pages(address, bytes.len()) {
+            let page = self.0.entry(number).or_insert_with(|| Arc::new([0; PAGE_BYTES as usize]));
+            let (first, rest) = bytes.split_at(part.len());
+            Arc::make_mut(page)[part].copy_from_slice(first);
+            bytes = rest;
         }
     }
 
-    /// The byte at an address.
-    pub fn byte(&self, address: DeviceAddress) -> u8 {
-        self.0.get(&(address.0 / PAGE_BYTES)).map_or(0, |page| page[(address.0 % PAGE_BYTES) as usize])
+    /// Reads bytes from an address on.
+    pub fn read(&self, address: DeviceAddress, mut bytes: &mut [u8]) {
+        for (number, part) in pages(address, bytes.len()) {
+            let (first, rest) = bytes.split_at_mut(part.len());
+            match self.0.get(&number) {
+                Some(page) => first.copy_from_slice(&page[part]),
+                None => first.fill(0),
+            }
+            bytes = rest;
+        }
+    }
+
+    /// The number in up to 8 bytes.
+    pub fn number(&self, address: DeviceAddress, bytes: u64) -> u64 {
+        let mut number = [0; 8];
+        self.read(address, &mut number[..bytes as usize]);
+        u64::from_le_bytes(number)
     }
 }
 
@@ -43,8 +71,7 @@ impl BlockMemory<'_> {
     }
 
     pub fn load(&self, space: Space, address: u64, bytes: u64) -> u64 {
-        let contents = self.of(space).borrow();
-        (0..bytes).map(|at| u64::from(contents.byte(DeviceAddress(window(space) + address + at))) << (8 * at)).sum()
+        self.of(space).borrow().number(DeviceAddress(window(space) + address), bytes)
     }
 
     pub fn store(&self, space: Space, address: u64, bytes: u64, number: u64) {

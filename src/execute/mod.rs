@@ -45,7 +45,7 @@ pub use launch::{Dimensions, Field, Launch, Values};
 pub use memory::Contents;
 pub use paths::{Mismatch, Paths, WarpPaths};
 pub use plan::{Extent, Plan};
-pub use replay::replay;
+pub use replay::{Issued, Touch, replay};
 pub use tally::{Access, Executions, Tally};
 
 use crate::units::Pc;
@@ -82,6 +82,9 @@ pub enum Stop {
     /// In a replay, an instruction needs a result that is not worked out here.
     #[error("the instruction at PC {0} needs a value that cannot be worked out")]
     UnknownValue(Pc),
+    /// In a replay, the caller has seen enough.
+    #[error("it was stopped")]
+    Refused,
 }
 
 /// What a launch's warps can do, whatever its buffers hold.

@@ -3,11 +3,12 @@
 //! Most instructions only compute what is stored, and decide no path and no address. Those are left
 //! out, which also keeps them from pinning counters.
 
-use super::addresses::Addresses;
+use super::addresses::{Addresses, window};
 use super::state::KeptId;
 use super::{Field, Stop};
 use crate::analysis::{Dataflow, LoopId, Structure, timing_operands};
 use crate::cfg::{BlockId, Callee, FunctionId, InstructionId, Opcode, Operand, Owner, Register, Space, VariableId};
+use crate::units::DeviceAddress;
 use index_vec::IndexVec;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -102,6 +103,13 @@ impl<'s> Plan<'s> {
     /// The parts of the kernel's arguments that can change its time.
     pub fn fields(&self) -> impl Iterator<Item = Field> {
         self.fields.iter().copied()
+    }
+
+    /// The generic address at which a replay finds a variable.
+    pub fn address_of(&self, function: FunctionId, variable: VariableId) -> Option<DeviceAddress> {
+        let space = self.structure.program.functions[function].names.variables[variable].space?;
+        let space = if space == Space::Param { Space::Local } else { space };
+        Some(DeviceAddress(window(space) + self.addresses.of(function, variable)?))
     }
 
     fn find_homes(&mut self, flow: &Dataflow<'_>, read: &FxHashSet<Holder>) {

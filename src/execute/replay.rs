@@ -8,11 +8,35 @@ use super::threads::{Place, Threads};
 use super::value::Value;
 use super::warp::Warp;
 use super::{Dimensions, Launch, Plan, Stop, Tally};
-use crate::cfg::InstructionId;
+use crate::cfg::{InstructionId, Space};
+use crate::units::DeviceAddress;
 use std::cell::RefCell;
+use std::ops::ControlFlow;
 
-/// Runs a launch on `contents`, and shows `on_issue` each warp's number with each instruction that
-/// it issues. `plan` must be for [`Extent::Everything`](super::Extent), and no warp may issue more than `fuel`.
+/// The lanes' accesses in one execution of an instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Touch {
+    /// The memory and the generic address of each active lane.
+    pub targets: Vec<(Space, DeviceAddress)>,
+    /// How much each moves.
+    pub bytes: u64,
+    /// The sectors that they need, or the turns at the fullest bank of shared memory.
+    pub transactions: u64,
+}
+
+/// One issue of one warp.
+#[derive(Clone, Copy, Debug)]
+pub struct Issued<'a> {
+    /// The warp's number in the launch.
+    pub warp: u64,
+    /// The instruction.
+    pub id: InstructionId,
+    /// Its accesses. Without any, there are no targets.
+    pub touch: &'a Touch,
+}
+
+/// Runs a launch on `contents`, and shows `on_issue` each issue, until that says to stop.
+/// `plan` must be for [`Extent::Everything`](super::Extent), and no warp may issue more than `fuel`.
 /// The result is the most that any warp did.
 ///
 /// Thread blocks run one after another, and their warps in turn from barrier to barrier. A kernel
@@ -22,7 +46,7 @@ pub fn replay(
     launch: &Launch,
     contents: &mut Contents,
     fuel: u64,
-    mut on_issue: impl FnMut(u64, InstructionId),
+    mut on_issue: impl FnMut(Issued<'_>) -> ControlFlow<()>,
 ) -> Result<Tally, Stop> {
     let dimensions = launch.dimensions.filter(|own| own.are_possible()).ok_or(Stop::Dimensions)?;
     let global = RefCell::new(std::mem::take(contents));
@@ -33,7 +57,9 @@ pub fn replay(
         let memory = BlockMemory { global: &global, shared: &RefCell::default() };
         let warps = (0..dimensions.warps_in_a_block())
             .map(|warp| start(plan, launch, dimensions, ([x, y, z], warp), memory, fuel));
-        run_block(warps.collect(), &mut tally, |warp, id| on_issue(number * dimensions.warps_in_a_block() + warp, id))
+        run_block(warps.collect(), &mut tally, |own| {
+            on_issue(Issued { warp: number * dimensions.warps_in_a_block() + own.warp, ..own })
+        })
     });
     *contents = global.into_inner();
     outcome.map(|()| tally)
@@ -64,7 +90,7 @@ fn start<'a>(
 fn run_block(
     mut warps: Vec<(u64, Interpreter<'_>, Warp)>,
     tally: &mut Tally,
-    mut on_issue: impl FnMut(u64, InstructionId),
+    mut on_issue: impl FnMut(Issued<'_>) -> ControlFlow<()>,
 ) -> Result<(), Stop> {
     while !warps.is_empty() {
         let mut waiting = Vec::new();
@@ -74,7 +100,10 @@ fn run_block(
                 if interpreter.tally.depends_on_data {
                     return Err(Stop::UnknownValue(instruction.pc));
                 }
-                on_issue(number, id);
+                if on_issue(Issued { warp: number, id, touch: &interpreter.touch }).is_break() {
+                    return Err(Stop::Refused);
+                }
+                interpreter.touch.targets.clear();
                 if instruction.operation.is_barrier() {
                     waiting.push((number, interpreter, warp));
                     continue 'warps;

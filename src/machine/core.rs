@@ -195,6 +195,11 @@ impl Core {
         open + runs.map(|run| held(run, free)).sum::<f64>()
     }
 
+    /// The scheduler of an SM's warp of some number.
+    pub fn scheduler_of(&self, warp: u64) -> u64 {
+        warp % self.schedulers
+    }
+
     /// How many of an SM's `warps` belong to other schedulers than one of them does.
     pub fn strangers(&self, warps: u64) -> u64 {
         warps - warps.div_ceil(self.schedulers)

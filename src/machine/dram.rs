@@ -2,7 +2,7 @@
 
 use super::options::{ClockDomain, number};
 use super::{Options, SECTOR_BYTES};
-use crate::units::Bytes;
+use crate::units::{Bytes, DeviceAddress};
 
 /// The simulator's timings, in the order in which they may be given without names.
 const TIMINGS: [&str; 14] =
@@ -61,6 +61,11 @@ impl Dram {
             queue: if is_in_order { 1 } else { options.number("gpgpu_frfcfs_dram_sched_queue_size").max(1) },
             row_span: row_span(options, channels),
         }
+    }
+
+    /// The row that an address lies in.
+    pub fn row_of(&self, address: DeviceAddress) -> u64 {
+        address.0 / self.row_span.0
     }
 
     /// The most rows that some consecutive bytes have in one bank.

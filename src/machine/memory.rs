@@ -2,8 +2,8 @@
 
 use super::core::STAGES;
 use super::options::{ClockDomain, number};
-use super::{BANKS, Cache, Dram, Options, SECTOR_BYTES};
-use crate::units::Bytes;
+use super::{BANKS, Cache, Dram, LINE_BYTES, Options, SECTOR_BYTES};
+use crate::units::{Bytes, DeviceAddress};
 
 /// The consecutive bytes that belong to one channel in every tested configuration, and in any other
 /// that does not say.
@@ -130,6 +130,12 @@ impl Memory {
         let carve_out = sizes.iter().find(|&&size| size >= shared).or(sizes.last())?;
         let ways = whole.0.saturating_sub(carve_out.0) / l1.sets.saturating_mul(l1.line.0);
         Some(Cache { ways: ways.max(1), ..l1 })
+    }
+
+    /// The channel and the slice of an address, if the mapping has no hash. No bound rests on this.
+    pub fn place_of(&self, DeviceAddress(address): DeviceAddress) -> (u64, u64) {
+        let (channel, in_a_channel) = (address / self.interleave.0 % self.channels, self.slices / self.channels);
+        (channel, channel * in_a_channel + address / LINE_BYTES % in_a_channel)
     }
 
     /// Whether L2 has room for several stretches of memory at once.

@@ -175,7 +175,7 @@ pub(super) fn withhold(report: &Report, check: Check) -> Check {
     let Some(kernel) = kernel.filter(|_| check.verdict == Verdict::Passed) else { return check };
     let (reason, causes) = match &kernel.observed_limits[..] {
         _ if kernel.model_faults.iter().any(|fault| fault.is_raised) => {
-            ("a run shows the model to be wrong", Vec::new())
+            ("a run or a witness shows the model to be wrong", Vec::new())
         }
         [] => return check,
         limits => (

@@ -8,6 +8,7 @@ mod repeats;
 mod selection;
 mod settling;
 mod validation;
+mod witnesses;
 
 pub use baseline::Baseline;
 pub use gates::{Deadline, GateError};
@@ -18,7 +19,8 @@ use crate::analysis::Structure;
 use crate::bound::{BoundError, Bounds, Evidence, FactError, Facts, Method, Obstacle, bound_kernels};
 use crate::cfg::{CfgError, FunctionId, Program, ProgramFile};
 use crate::profile::{Profile, profile_in_stages};
-use crate::report::{Check, Report, Tolerance};
+use crate::report::{Check, Report, Tolerance, WitnessReport};
+use crate::search::Witness;
 use crate::trace::stored::check_stored_runs;
 use crate::trace::{Listed, Reading, Source, TraceError, discover_program};
 use crate::units::Hertz;
@@ -66,6 +68,8 @@ pub struct Request {
     pub clock: Option<Hertz>,
     /// Whether to work out how the bounds settle as runs are added.
     pub settling: bool,
+    /// Slow inputs that a search has found. No bound is lower than one that it speaks of.
+    pub witnesses: Vec<Witness>,
     /// What to compare the bounds with.
     pub checks: Checks,
 }
@@ -135,7 +139,16 @@ pub fn analyse(request: Request) -> Result<Analysis, PipelineError> {
         bounds.iter_mut().flat_map(|(_, bound)| bound).for_each(|bound| bound.withdraw(Obstacle::PendingRuns));
     }
 
+    let witnesses = witnesses::admit(evidence, &mut bounds, &request.witnesses);
+
     let mut report = Report::new(evidence, method, &bounds);
+    for (kernel, witness) in report.kernels.iter_mut().zip(witnesses) {
+        kernel.launch.witness = witness.map(|own| own.cycles);
+        kernel.witness = witness.map(|own| WitnessReport {
+            folder: own.folder.display().to_string(),
+            description: own.description.clone(),
+        });
+    }
     report.pending_runs = pending;
     report.clock_hz = request.clock.or(report.clock_hz);
     if request.settling && !is_blocked {

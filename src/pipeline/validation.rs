@@ -6,7 +6,7 @@ use crate::analysis::Structure;
 use crate::bound::{Bounds, Evidence, KernelBound, Method, ShapeBound, check_facts};
 use crate::cfg::FunctionId;
 use crate::execute::Executor;
-use crate::profile::{Profile, SourceId, Timings, profile_source};
+use crate::profile::{Profile, Recorded, SourceId, Timings, profile_source};
 use crate::report::words::{counted, grouped, loop_name};
 use crate::report::{Check, CheckKind, Verdict};
 use crate::trace::{Reading, Shape, Source, TraceError};
@@ -165,7 +165,8 @@ impl Judge<'_> {
                 format!("{run} launches {name} with {shape}, which no analysed run did, so no bound covers it");
             return self.made(Verdict::Failed, seen, message);
         };
-        let is_covered = |recorded| bound.scopes.get(&own.shape).is_none_or(|scope| scope.covers(recorded));
+        let is_covered =
+            |recorded: &Recorded| bound.scopes.get(&own.shape).is_none_or(|scope| scope.covers(&recorded.record));
         if !seen.launches.records.launches.values().all(is_covered) {
             let message = format!("{run} launches {name} with arguments that its bound does not cover");
             return self.made(Verdict::Failed, seen, message);

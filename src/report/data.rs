@@ -59,7 +59,7 @@ pub fn observed_limit(structure: &Structure, kernel: FunctionId, limit: Observed
 pub fn holds_for(method: Method, bound: &KernelBound, limits: &[ObservedLimitReport], facts: usize) -> String {
     match limits {
         _ if method == Method::Classic => "the paths of the runs".into(),
-        _ if bound.faults.iter().any(|fault| fault.is_raised) => "the runs only: the model is wrong".into(),
+        _ if bound.faults.iter().any(|fault| fault.is_raised) => "what was run: the model is wrong".into(),
         [] if facts == 0 => "any data".into(),
         [] => format!("any data, given {}", counted(facts, "fact")),
         [only] => format!("observed limit: {}", only.description),
@@ -101,13 +101,15 @@ pub fn cost(structure: &Structure, bound: &KernelBound, DataCost { cause, cycles
     }
 }
 
-pub fn fault(&Fault { shape, observed, modelled, is_raised }: &Fault) -> FaultReport {
+pub fn fault(&Fault { shape, observed, modelled, is_raised, is_witness }: &Fault) -> FaultReport {
     let consequence = match is_raised {
+        true if is_witness => "Our model is wrong. The bound was raised to that input, and other data may exceed it.",
         true => "The bound was raised to that run and its allowance, and other data may exceed it.",
         false => "The bound comes from measured times, which cover that run.",
     };
     let message = format!(
-        "A run of {shape} took {} cycles where the model allows {}. {consequence} Please report this.",
+        "A {} of {shape} took {} cycles where the model allows {}. {consequence} Please report this.",
+        if is_witness { "witness" } else { "run" },
         grouped(observed.0),
         grouped(modelled.0)
     );

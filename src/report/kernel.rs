@@ -81,6 +81,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         observed_limits,
         has_unknown_sizes: bounded.is_some_and(|bound| bound.has_unknown_sizes),
         data_costs,
+        witness: None,
         model_faults: bounded.iter().flat_map(|bound| &bound.faults).map(data::fault).collect(),
         longest_wait: (launches.overlapped > 0).then_some(launches.wait),
         launch_time: bound.map(|_| match launches.timed {

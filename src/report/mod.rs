@@ -26,7 +26,6 @@ pub use tables::{write_csv, write_junit};
 pub use text::{write_graphs_text, write_text};
 pub use types::*;
 
-use crate::analysis::Structure;
 use crate::bound::{Bounds, Evidence, Grounds, KernelBound, Method};
 use crate::machine::DEFAULT_NAME;
 use xxhash_rust::xxh3::Xxh3;
@@ -35,15 +34,15 @@ impl Report {
     /// The report on `bounds`. With an empty profile it describes the program alone.
     pub fn new(evidence: Evidence<'_>, method: Method, bounds: &Bounds) -> Self {
         let Evidence { structure, profile, .. } = evidence;
-        let options = profile.configuration.as_ref().map(|(_, options)| options);
+        let identity = Identity::new(evidence);
         let is_modelled = |bound: &KernelBound| method == Method::Default && bound.grounds() > Some(Grounds::Regular);
         let needs_machine = bounds.iter().flat_map(|(_, bound)| bound).any(is_modelled);
         Self {
             schema: 1,
             version: env!("CARGO_PKG_VERSION").into(),
             method,
-            program_hash: program_hash(structure),
-            configuration_hash: options.map(|options| hash(options.iter().flat_map(|(name, value)| [name, value]))),
+            program_hash: identity.program,
+            configuration_hash: identity.configuration,
             assumed_machine: (needs_machine && profile.machine().is_assumed).then(|| DEFAULT_NAME.into()),
             clock_hz: profile.machine().clock,
             issues: profile.issues,
@@ -59,8 +58,25 @@ impl Report {
     }
 }
 
-fn program_hash(structure: &Structure) -> String {
-    hash(structure.program.instructions.iter().map(|own| format!("{}{}", own.pc.0, own.text.replace(' ', ""))))
+/// What tells one build on one GPU from another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// A hash of the program's instructions and their PCs.
+    pub program: String,
+    /// A hash of the simulator's options, where the traces show them.
+    pub configuration: Option<String>,
+}
+
+impl Identity {
+    /// That of some runs.
+    pub fn new(Evidence { structure, profile, .. }: Evidence<'_>) -> Self {
+        let instructions = structure.program.instructions.iter();
+        let options = profile.configuration.as_ref().map(|(_, options)| options);
+        Self {
+            program: hash(instructions.map(|own| format!("{}{}", own.pc.0, own.text.replace(' ', "")))),
+            configuration: options.map(|options| hash(options.iter().flat_map(|(name, value)| [name, value]))),
+        }
+    }
 }
 
 pub(super) fn hash(parts: impl Iterator<Item = impl AsRef<str>>) -> String {

@@ -184,6 +184,7 @@ impl Page<'_> {
 
     fn summary(&mut self) -> io::Result<()> {
         let clock = self.report.clock_hz;
+        let was_searched = self.report.kernels.iter().any(|kernel| kernel.witness.is_some());
         let row = |kernel: &KernelReport| {
             let launch = &kernel.launch;
             let bound = match kernel.status {
@@ -192,12 +193,18 @@ impl Page<'_> {
                 Status::NotRun => "not run".into(),
             };
             let time = clock.map(|hertz| launch.bound.map_or("-".into(), |bound| seconds(bound, hertz)));
-            let figures = [grouped(kernel.launches), cycles(launch.observed_max), cycles(launch.like_runs), bound];
-            let holds_for = kernel.holds_for.clone().unwrap_or_default();
-            [kernel.demangled.clone()].into_iter().chain(figures).chain(time).chain([holds_for]).collect()
+            let seen = [grouped(kernel.launches), cycles(launch.observed_max), cycles(launch.like_runs)];
+            let figures =
+                seen.into_iter().chain(was_searched.then(|| cycles(launch.witness))).chain([bound]).chain(time);
+            [kernel.demangled.clone()]
+                .into_iter()
+                .chain(figures)
+                .chain([kernel.holds_for.clone().unwrap_or_default()])
+                .collect()
         };
-        let figures = ["Kernel", ">Launches", ">Observed", ">Like the runs", ">Bound"];
-        let headings = figures.into_iter().chain(clock.map(|_| ">In time")).chain(["Holds for"]).collect_vec();
+        let seen = ["Kernel", ">Launches", ">Observed", ">Like the runs"].map(Some);
+        let others = [was_searched.then_some(">Witness"), Some(">Bound"), clock.map(|_| ">In time"), Some("Holds for")];
+        let headings = seen.into_iter().chain(others).flatten().collect_vec();
         self.table("", &headings, self.report.kernels.iter().map(row), usize::MAX)
     }
 
@@ -287,6 +294,13 @@ impl Page<'_> {
                 counted(coverage.blocks, "block")
             ),
         )?;
+        if let Some(witness) = &kernel.witness {
+            let folder = printable::line(&witness.folder);
+            self.list(
+                &format!("The witness in {folder} takes {} cycles:", cycles(kernel.launch.witness)),
+                &witness.description,
+            )?;
+        }
         self.data(kernel)?;
         self.tables(kernel)?;
         self.list("Faults of the model:", &kernel.model_faults.iter().map(|own| own.message.clone()).collect_vec())?;

@@ -147,7 +147,9 @@ pub struct KernelReport {
     pub has_unknown_sizes: bool,
     /// What data can add to the launch, the largest first. The time of splits is also in the other causes'.
     pub data_costs: Vec<DataCostReport>,
-    /// The runs that took longer than the model allows.
+    /// The slowest input that a search found.
+    pub witness: Option<WitnessReport>,
+    /// The runs and witnesses that took longer than the model allows.
     pub model_faults: Vec<FaultReport>,
     /// The longest that a launch waited behind kernels of other streams, which the bound leaves out.
     /// Null if no launch overlapped with another.
@@ -233,6 +235,15 @@ impl std::ops::Deref for LaunchTimes {
     fn deref(&self) -> &Times {
         &self.times
     }
+}
+
+/// An input that a search found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct WitnessReport {
+    /// The folder with its buffers, which hold the application's data.
+    pub folder: String,
+    /// What it holds and does, and the limits that the search kept to, in sentences.
+    pub description: Vec<String>,
 }
 
 /// What an observed limit is on.

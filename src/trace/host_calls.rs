@@ -2,9 +2,10 @@
 
 use super::Shape;
 use crate::units::{Bytes, DeviceAddress, Stream};
+use serde::{Deserialize, Serialize};
 
 /// One allocation of device memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Buffer {
     /// Its first byte.
     pub address: DeviceAddress,
@@ -13,7 +14,7 @@ pub struct Buffer {
 }
 
 /// Eight bytes of an argument that point into a buffer, or just past its end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pointer {
     /// Where they start in the argument: 0, unless that is a structure.
     pub at: Bytes,
@@ -24,7 +25,7 @@ pub struct Pointer {
 }
 
 /// The value of one parameter.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Argument {
     /// Its bytes. A structure's padding holds whatever the host's stack did.
     pub bytes: Vec<u8>,
@@ -33,7 +34,7 @@ pub struct Argument {
 }
 
 /// One launch, as the application asked for it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LaunchRecord {
     /// The kernel's mangled name.
     pub kernel: String,

@@ -13,7 +13,7 @@ const CONFIGURATIONS: [&str; 5] = ["SM2_GTX480", "SM6_TITANX", "SM7_QV100", "SM7
 /// Thread blocks and their threads: one warp shows latencies, and full SMs show rates.
 const SHAPES: [[&str; 2]; 2] = [["1", "32"], ["2", "1024"]];
 /// The kernels that use nothing beyond the SM. With one warp, the model has to be near their time.
-const WITHIN_THE_SM: usize = 14;
+const WITHIN_THE_SM: usize = 16;
 
 /// A tested configuration as GPGPU-Sim 4.2 loads it, with a launch latency that hides no error.
 fn configured(folder: &Path) -> Scratch {
@@ -25,7 +25,7 @@ fn configured(folder: &Path) -> Scratch {
 }
 
 /// The bound of one kernel, and the time that it takes with its work.
-fn bound_and_time(settings: &Path, binary: &Path, name: &str, shape: [&str; 2]) -> (u64, u64) {
+fn bound_and_time(settings: &Path, binary: &Path, name: &str, shape: [&str; 3]) -> (u64, u64) {
     let scratch = configured(settings);
     let mut wcet = command();
     wcet.current_dir(scratch.path("")).args(["analyse", "--json", "--kernel", name, "--runs", "1", "--"]);
@@ -51,10 +51,14 @@ fn the_model_covers_each_part_of_the_tested_configurations() {
 
     let cases = iproduct!(CONFIGURATIONS, names.iter().enumerate(), SHAPES).collect_vec();
     let wrong = cases.into_par_iter().filter_map(|(configuration, (index, name), shape)| {
-        let (bound, time) = bound_and_time(&root.join("configs/tested-cfgs").join(configuration), &binary, name, shape);
+        // With a small buffer, all but the work itself hits in L2.
+        let sizes = [shape[0], shape[1], if index < WITHIN_THE_SM { "1" } else { "1048576" }];
+        let (bound, time) = bound_and_time(&root.join("configs/tested-cfgs").join(configuration), &binary, name, sizes);
         let figures = format!("{configuration} {name} {shape:?}: bound {bound}, time {time}");
         println!("{figures}");
-        let is_loose = index < WITHIN_THE_SM && shape == SHAPES[0] && bound > time * 3 / 2;
+        // Only Fermi fetches its code, and the model takes each line from DRAM while all else waits.
+        let percent = if configuration == "SM2_GTX480" { 175 } else { 110 };
+        let is_loose = index < WITHIN_THE_SM && shape == SHAPES[0] && bound * 100 > time * percent;
         (bound < time || is_loose).then_some(figures)
     });
     assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 use wcet::analysis::Structure;
-use wcet::cfg::{InstructionId, Program};
-use wcet::execute::{Contents, Extent, Launch, Plan, replay};
+use wcet::cfg::Program;
+use wcet::execute::{Contents, Extent, Issued, Launch, Plan, replay};
 use wcet::trace::{Batch, HostCall, Mark, Memory, Reading, Source};
 use wcet::units::Pc;
 
@@ -51,8 +51,9 @@ fn replayed(structure: &Structure, calls: &[HostCall], mut uploads: &[u8]) -> Wa
                 launches += 1;
                 let kernel = structure.program.functions.position(|own| own.name == record.kernel).unwrap();
                 let plan = Plan::new(structure, kernel, Extent::Everything).unwrap();
-                let note = |warp, id: InstructionId| {
-                    warps.entry((launches, warp)).or_default().push(structure.program.instructions[id].pc)
+                let note = |Issued { warp, id, .. }: Issued<'_>| {
+                    warps.entry((launches, warp)).or_default().push(structure.program.instructions[id].pc);
+                    ControlFlow::Continue(())
                 };
                 replay(&plan, &Launch::new(&plan, record), &mut contents, 1 << 20, note).unwrap();
             }

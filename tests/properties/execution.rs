@@ -58,8 +58,9 @@ impl Case {
             DeviceAddress(BUFFER),
             &buffer.iter().cycle().take(WORDS).flat_map(|word| word.to_le_bytes()).collect_vec(),
         );
-        match replay(&plan, &self.launch(false), &mut contents, FUEL, |warp, id| {
-            warps.entry(warp).or_default().push(id)
+        match replay(&plan, &self.launch(false), &mut contents, FUEL, |issued| {
+            warps.entry(issued.warp).or_default().push(issued.id);
+            std::ops::ControlFlow::Continue(())
         }) {
             Err(Stop::TooLong) => None,
             tally => Some((warps, tally.unwrap())),

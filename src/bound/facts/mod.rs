@@ -174,7 +174,7 @@ impl Facts {
 
     /// Whether an access that a kernel makes is said to be no worse than in the runs. A fact on a whole
     /// kernel covers the functions that it calls, while it is their caller.
-    pub(super) fn vouch_for(&self, kernel: Option<FunctionId>, access: InstructionId) -> bool {
+    pub fn vouch_for(&self, kernel: Option<FunctionId>, access: InstructionId) -> bool {
         self.accesses.contains_key(&access) || kernel.is_some_and(|kernel| self.vouched_whole.contains(&kernel))
     }
 

@@ -35,6 +35,12 @@ pub enum Gap {
     Arguments(String),
     #[error("the application made more than {0} calls")]
     TooMany(usize),
+    #[error("the application's buffers have more than {0} bytes")]
+    TooLarge(u64),
+    #[error("the application's buffers leave no room for a copy below 4 GiB")]
+    NoStagingArea,
+    #[error("the application has other buffers or variables than when they were captured")]
+    OtherBuffers,
 }
 
 impl From<io::Error> for Gap {

@@ -3,10 +3,10 @@
 //! It waits for nothing but the note that it is reading, and for that only so long. So the
 //! application, which may wait for an answer, always goes on.
 
+use super::director::Director;
 use super::gap::Gap;
-use super::note::Message;
+use super::note::{Message, Note};
 use super::transcript::Transcript;
-use crate::trace::HostCall;
 use rustix::event::{PollFd, PollFlags, poll};
 use std::fs::File;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
@@ -27,45 +27,53 @@ pub struct Listener {
     socket: PathBuf,
     /// Closing it tells the thread to end, when it has taken the notes already sent.
     running: PipeWriter,
-    thread: JoinHandle<Result<Vec<HostCall>, Gap>>,
+    thread: JoinHandle<Result<Transcript, Gap>>,
 }
 
 impl Listener {
-    pub fn start(folder: &Path) -> io::Result<Self> {
+    pub fn start(folder: &Path, transcript: Transcript) -> io::Result<Self> {
         // A socket's path has at most 107 bytes, and the folder's may have more.
         let opened = File::open(folder)?;
         let listener = UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", opened.as_raw_fd()))?;
         listener.set_nonblocking(true)?;
         let (ended, running) = io::pipe()?;
-        let thread = std::thread::Builder::new().spawn(move || listen(&listener, &ended))?;
+        let thread = std::thread::Builder::new().spawn(move || listen(&listener, &ended, transcript))?;
         Ok(Self { socket: folder.join(SOCKET), running, thread })
     }
 
-    pub fn finish(self) -> Result<Vec<HostCall>, Gap> {
+    pub fn finish(self) -> Result<Transcript, Gap> {
         drop(self.running);
-        let calls = self.thread.join().unwrap_or(Err(Gap::LostNote))?;
+        let transcript = self.thread.join().unwrap_or(Err(Gap::LostNote))?;
         // The library removes the socket when it cannot send a note.
-        match (self.socket.exists(), calls.is_empty()) {
+        match (self.socket.exists(), transcript.calls.is_empty()) {
             (false, _) => Err(Gap::LostNote),
             (true, true) => Err(Gap::Silence),
-            (true, false) => Ok(calls),
+            (true, false) => Ok(transcript),
         }
     }
 }
 
-fn listen(listener: &UnixListener, ended: &PipeReader) -> Result<Vec<HostCall>, Gap> {
-    let mut transcript = Ok(Transcript::default());
+fn listen(listener: &UnixListener, ended: &PipeReader, transcript: Transcript) -> Result<Transcript, Gap> {
+    let (is_trial, mut transcript) = (transcript.director.is_some(), Ok(transcript));
     while let Some(mut connection) = next_connection(listener, ended)? {
         // Notes are still read after a gap: writing to a closed connection would kill the application.
         let message = receive(&mut connection).ok_or(Gap::LostNote);
+        let asks_for_orders =
+            message.as_ref().is_ok_and(|own| matches!(own.note, Note::Before { .. } | Note::AfterLaunch {}));
         transcript = transcript.and_then(|mut transcript| {
-            let sizes = transcript.add(message?)?;
-            let answer: Vec<_> = sizes.iter().flat_map(|size| size.to_le_bytes()).collect();
-            connection.write_all(&answer).map_err(|_| Gap::LostNote)?;
+            answer(&mut connection, &transcript.add(message?)?).map_err(|_| Gap::LostNote)?;
             Ok(transcript)
         });
+        // The application must not go on with a search's data, whatever has gone wrong.
+        if is_trial && transcript.is_err() && asks_for_orders {
+            drop(answer(&mut connection, &Director::end()));
+        }
     }
-    transcript.map(Transcript::into_calls)
+    transcript
+}
+
+fn answer(connection: &mut UnixStream, words: &[u64]) -> io::Result<()> {
+    connection.write_all(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
 }
 
 /// Connections come in the order in which they were made, and there is none once the run has ended.

@@ -4,6 +4,7 @@
 //! call there, and a thread turns the notes into [`HostCall`]s as they come. Nothing here fails a
 //! run: whatever leaves a doubt about its calls is a [`Gap`], which is stored in their place.
 
+mod director;
 mod gap;
 mod listener;
 mod memory;
@@ -13,27 +14,68 @@ mod streams;
 mod transcript;
 
 use super::names::WORKSPACE;
+use super::trial::{Action, Place, Segment, Trial};
 use crate::cfg::Program;
-use crate::trace::HostCall;
+use crate::trace::{HostCall, LaunchRecord};
+use crate::units::Bytes;
+use director::Director;
 use gap::Gap;
 use listener::Listener;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
+use transcript::Transcript;
 
 /// Empty on a system for which it cannot be built.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 const LIBRARY_NAME: &str = "libwcet-preload.so";
+
+/// The file of a trial's data, as in `runtime/trial.rs`.
+const DATA: &str = "data";
+
+/// A trial whose orders were all carried out.
+pub struct Carried {
+    /// What was read or written.
+    pub segments: Vec<Segment>,
+    pub last_launch: Option<LaunchRecord>,
+}
 
 /// Records the calls of one run.
 pub struct Recorder(Result<(Listener, TempDir), Gap>);
 
 impl Recorder {
     pub fn start() -> Self {
-        Self(unpack().and_then(|folder| Ok((Listener::start(folder.path())?, folder))))
+        Self(unpack().and_then(|folder| Ok((Listener::start(folder.path(), Transcript::default())?, folder))))
+    }
+
+    /// One that also has the library carry out a trial.
+    pub fn for_trial(trial: &Trial) -> Result<Self, Gap> {
+        let folder = unpack()?;
+        let mut data = File::create(folder.path().join(DATA))?;
+        if let Action::Time(segments) = &trial.action {
+            segments.iter().try_for_each(|segment| data.write_all(&segment.bytes))?;
+        }
+        let listener = Listener::start(folder.path(), Transcript::new(Some(Director::new(trial))))?;
+        Ok(Self(Ok((listener, folder))))
+    }
+
+    /// How a trial has ended, if it got that far.
+    pub fn finish_trial(self) -> Result<Option<Carried>, Gap> {
+        let (listener, folder) = self.0?;
+        let Transcript { calls, director, .. } = listener.finish()?;
+        let Some(director) = director.filter(|director| director.has_ended) else { return Ok(None) };
+        let mut data = File::open(folder.path().join(DATA))?;
+        let read = |(place, size): (Place, Bytes)| {
+            let mut bytes = vec![0; size.0 as usize];
+            data.read_exact(&mut bytes).map(|()| Segment { place, bytes })
+        };
+        let segments = director.layout.into_iter().map(read).collect::<io::Result<_>>()?;
+        let launch = |call| if let HostCall::Launch(record) = call { Some(record) } else { None };
+        Ok(Some(Carried { segments, last_launch: calls.into_iter().rev().find_map(launch) }))
     }
 
     /// Has a command, and all that it starts, load the library.
@@ -48,7 +90,7 @@ impl Recorder {
 
     /// The calls of a run that has ended, or why there are none. Their arguments fit `program`.
     pub fn finish(self, program: &Program) -> Vec<HostCall> {
-        let calls = self.0.and_then(|(listener, _folder)| listener.finish());
+        let calls = self.0.and_then(|(listener, _folder)| Ok(listener.finish()?.calls));
         let checked = calls.and_then(|calls| parameters::check(&calls, program).map(|()| calls));
         checked.unwrap_or_else(|gap| vec![HostCall::Unrecorded(gap.to_string())])
     }

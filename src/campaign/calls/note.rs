@@ -106,6 +106,14 @@ pub enum Note {
     WaitForEvent {
         event: Handle,
     },
+    /// In a trial, a call that changes the device is about to be made. The answer is what to do first.
+    Before {
+        is_launch: bool,
+    },
+    /// The same after a launch.
+    AfterLaunch {},
+    /// All of a trial's orders have been carried out.
+    Ended {},
     /// The runtime refused a call.
     Failed {},
     /// A call began while another thread's was under way.

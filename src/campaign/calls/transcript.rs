@@ -1,5 +1,6 @@
 //! From the library's notes to a run's calls.
 
+use super::director::Director;
 use super::gap::Gap;
 use super::memory::{DeviceMemory, Variable};
 use super::note::{Configuration, Handle, Message, Note, ProcessId, ThreadId};
@@ -17,8 +18,11 @@ const CALLS: usize = 1 << 20;
 /// The calls of a run so far. Its processes must use the runtime one after another.
 #[derive(Default)]
 pub struct Transcript {
-    calls: Vec<HostCall>,
+    pub calls: Vec<HostCall>,
     process: Option<Process>,
+    launches: usize,
+    /// In a trial, what decides the library's own calls.
+    pub director: Option<Director>,
 }
 
 /// What the runtime knows of one process.
@@ -50,23 +54,37 @@ fn text(name: &[u8]) -> String {
 }
 
 impl Transcript {
-    /// Takes in a note, and returns its answer: for a kernel, the sizes of its parameters.
+    pub fn new(director: Option<Director>) -> Self {
+        Self { director, ..Self::default() }
+    }
+
+    /// Takes in a note, and returns its answer: for a kernel the sizes of its parameters, and in a trial orders.
     pub fn add(&mut self, message: Message) -> Result<Vec<u64>, Gap> {
         let Message { process: id, thread, has_thread_stream, note } = message;
         if let Note::Start { folder } = &note {
             self.process = Some(Process::new(id, Parameters::new(OsString::from_vec(folder.clone()).into())));
         }
         let process = self.process.as_mut().filter(|process| process.id == id).ok_or(Gap::Processes)?;
-        let answer = match &note {
-            Note::Kernel { name, .. } => process.parameters.of(&text(name)).unwrap_or_default().to_vec(),
+        let answer = match (&note, &mut self.director) {
+            (Note::Kernel { name, .. }, _) => process.parameters.of(&text(name)).unwrap_or_default().to_vec(),
+            (Note::Start { .. }, Some(director)) => {
+                director.is_staged = false;
+                Vec::new()
+            }
+            (&Note::Before { is_launch }, Some(director)) => {
+                director.before(is_launch, self.launches, &process.memory)?
+            }
+            (Note::AfterLaunch {}, Some(director)) => director.after_launch(self.launches),
+            (Note::Ended {}, Some(director)) => {
+                director.has_ended = true;
+                Vec::new()
+            }
             _ => Vec::new(),
         };
-        self.calls.extend(process.follow(note, Caller { thread, has_thread_stream })?);
+        let calls = process.follow(note, Caller { thread, has_thread_stream })?;
+        self.launches += calls.iter().filter(|call| matches!(call, HostCall::Launch(_))).count();
+        self.calls.extend(calls);
         if self.calls.len() > CALLS { Err(Gap::TooMany(CALLS)) } else { Ok(answer) }
-    }
-
-    pub fn into_calls(self) -> Vec<HostCall> {
-        self.calls
     }
 }
 
@@ -138,6 +156,7 @@ impl Process {
             Note::WaitForEvent { event } => {
                 calls.extend(self.events.get(&event).map(|&stream| HostCall::Wait(Some(stream))));
             }
+            Note::Before { .. } | Note::AfterLaunch {} | Note::Ended {} => {}
             Note::Failed {} => pending.popped = None,
             Note::Overlap {} => return Err(Gap::Threads),
             Note::Unsupported { call } => return Err(Gap::Unsupported(call)),
