@@ -39,7 +39,7 @@ fn figure(time: Option<Cycles>) -> f64 {
     time.map_or(f64::INFINITY, |time| time.0 as f64)
 }
 
-fn greatest(expected: &Value, fields: [&str; 2]) -> f64 {
+fn greatest(expected: &Value, fields: &[&str]) -> f64 {
     fields.iter().filter_map(|field| expected[field].as_f64()).fold(0.0, f64::max)
 }
 
@@ -51,17 +51,21 @@ fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
 fn print_recorded() -> Outcome<()> {
     let by_kind = cases("recorded")?.into_iter().into_group_map_by(|(_, expected)| expected["kind"].to_string());
     for (kind, cases) in by_kind.into_iter().collect::<BTreeMap<_, _>>() {
-        println!("| {} | Observed | Slowest known | Bound | Ratio |\n|---|--:|--:|--:|--:|", kind.trim_matches('"'));
+        println!(
+            "| {} | Observed | Witness | Slowest known | Bound | Ratio |\n|---|--:|--:|--:|--:|--:|",
+            kind.trim_matches('"')
+        );
         let mut ratios = Vec::new();
         for (case, expected) in cases {
             let launch = kernels(case.join("runs"), None, String::new())?.pop().ok_or("no kernel ran")?.launch;
             let (observed, bound) = (figure(launch.observed_max), figure(launch.bound));
-            let slowest = greatest(&expected, ["crafted_launch", "slowest_launch"]).max(observed);
+            let slowest = greatest(&expected, &["crafted_launch", "slowest_launch", "witness_launch"]).max(observed);
+            let witness = expected["witness_launch"].as_u64().map(|time| time.to_string()).unwrap_or_default();
             let name = case.file_name().unwrap_or_default().display();
-            println!("| `{name}` | {observed} | {slowest} | {bound} | {:.2} |", bound / slowest);
+            println!("| `{name}` | {observed} | {witness} | {slowest} | {bound} | {:.2} |", bound / slowest);
             ratios.push(bound / slowest);
         }
-        println!("| Geometric mean | | | | {:.2} |\n", geometric_mean(ratios.into_iter()));
+        println!("| Geometric mean | | | | | {:.2} |\n", geometric_mean(ratios.into_iter()));
     }
     Ok(())
 }
@@ -75,7 +79,7 @@ fn print_tuples() -> Outcome<()> {
         let accesses = default.iter().map(|kernel| format!("\n[[access]]\nfunction = '{}'\n", kernel.name)).join("");
         for (default, vouched) in default.iter().zip(with(given + &accesses)?) {
             let figures = &expected["kernels"][&default.name];
-            let slowest = greatest(figures, ["validation_launch_max", "crafted_launch"]);
+            let slowest = greatest(figures, &["validation_launch_max", "crafted_launch"]);
             let ratios =
                 [default.launch.like_runs, vouched.launch.bound, default.launch.bound].map(|own| figure(own) / slowest);
             let set = sets.entry(expected["set"].as_str().unwrap_or("A").into()).or_default();

@@ -6,6 +6,7 @@
 mod kernels;
 mod launches;
 mod measure;
+mod search;
 mod traces;
 
 use kernels::Kernel;
@@ -34,13 +35,14 @@ fn main() -> io::Result<()> {
     let seed = std::env::var("WCET_BENCH_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(1);
     let bench = Bench { keep: kept.is_some(), folder: kept.map_or(scratch.path().into(), PathBuf::from), seed };
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let groups: [(&str, Group); 6] = [
+    let groups: [(&str, Group); 7] = [
         ("reading", Bench::reading),
         ("memory", Bench::memory),
         ("kernels", Bench::kernels),
         ("launches", Bench::launches),
         ("samples", Bench::samples),
         ("runner", Bench::runner),
+        ("search", Bench::search),
     ];
     println!("| Work | Target | Result | |\n|---|---|---|---|");
     groups
@@ -284,6 +286,18 @@ impl Bench {
             &format!("median {median:.0} ms, slowest {worst:.0} ms"),
         );
         Ok(())
+    }
+
+    /// `WCET_BENCH_SEARCH` lists applications as `PATH` lists folders.
+    fn search(&self) -> io::Result<()> {
+        let applications = std::env::var_os("WCET_BENCH_SEARCH").into_iter();
+        let applications: Vec<_> =
+            applications.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>()).collect();
+        let absolute = applications.iter().map(std::path::absolute).collect::<io::Result<Vec<_>>>()?;
+        let compare = |own: &PathBuf| {
+            search::compare(own, &self.folder, self.seed).map_err(|error| io::Error::other(error.to_string()))
+        };
+        absolute.iter().try_for_each(compare)
     }
 
     /// Needs a simulator: `WCET_BENCH_APP` is an application's path, with a gpgpusim.config beside it.

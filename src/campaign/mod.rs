@@ -75,3 +75,25 @@ pub struct Campaign {
     /// What starts each run on another machine.
     pub launcher: Option<Launcher>,
 }
+
+impl Campaign {
+    /// One run of a command into a folder, on this machine.
+    pub fn new(command: Vec<OsString>, out: PathBuf) -> Self {
+        Self {
+            command,
+            inputs: Vec::new(),
+            runs: 1,
+            resume: false,
+            first_seed: None,
+            out,
+            program: Vec::new(),
+            jobs: NonZeroUsize::MIN,
+            timeout: None,
+            retries: 1,
+            keep_logs: false,
+            scheduler_trace: true,
+            shared: Vec::new(),
+            launcher: None,
+        }
+    }
+}

@@ -65,20 +65,13 @@ pub struct Search {
 pub fn run(arguments: &Search, verbose: bool) -> Result<Outcome, Failure> {
     use_threads(arguments.jobs)?;
     let campaign = Campaign {
-        command: arguments.command.clone(),
-        inputs: Vec::new(),
-        runs: 1,
         resume: arguments.resume,
-        first_seed: None,
-        out: arguments.out.clone(),
         program: read_program_files(&arguments.cfg)?,
         jobs: arguments.jobs.unwrap_or_else(every_core),
         timeout: arguments.timeout,
-        retries: 1,
-        keep_logs: false,
-        scheduler_trace: true,
         shared: arguments.share.clone(),
         launcher: arguments.launcher.as_deref().map(launcher).transpose()?,
+        ..Campaign::new(arguments.command.clone(), arguments.out.clone())
     };
     if let Some(folder) = &arguments.replay {
         return replay(campaign, folder);

@@ -25,7 +25,7 @@ const FIRST_ROUND: usize = 8;
 const GENERATION: usize = 64;
 /// A round has at most so many generations, and ends sooner after this much work, in issues.
 const GENERATIONS: usize = 128;
-const WORK: u64 = 4 << 20;
+const WORK: u64 = 1 << 20;
 /// Writing so many elements takes about as long as replaying one issue.
 const ELEMENTS_FOR_AN_ISSUE: u64 = 128;
 /// How many of the slowest inputs are parents.
@@ -100,7 +100,7 @@ impl<'a> Explorer<'a> {
             }
             work += self.breed(&mut near_the_slowest);
         }
-        self.choose(near_the_slowest)
+        self.choose(near_the_slowest).into_par_iter().map(|candidate| simplified(self.subject, candidate)).collect()
     }
 
     /// Takes in a proposed input's time.
@@ -196,4 +196,18 @@ impl<'a> Explorer<'a> {
         }
         chosen
     }
+}
+
+/// An input without the edits that change nothing of what it does.
+fn simplified(subject: &Subject<'_>, mut candidate: Arc<Candidate>) -> Arc<Candidate> {
+    for at in (0..candidate.input.0.len()).rev() {
+        let mut input = candidate.input.clone();
+        input.0.remove(at);
+        if let Some(behaviour) =
+            subject.evaluate(&input).ok().filter(|own| own.signature == candidate.behaviour.signature)
+        {
+            candidate = Arc::new(Candidate { input, behaviour });
+        }
+    }
+    candidate
 }

@@ -70,6 +70,11 @@ impl Target {
     }
 }
 
+/// An area, the bits of its elements, and whether those are floating-point numbers.
+type View = (usize, u8, bool);
+/// The type that some loads read, and those loads by their function.
+type Loads = (Type, BTreeMap<usize, Vec<InstructionId>>);
+
 /// `reads` are the addresses that each access reached with the application's own data.
 pub fn targets(
     subject: &Subject<'_>,
@@ -77,8 +82,7 @@ pub fn targets(
     fences: &Fences,
     reads: &FxHashMap<InstructionId, Range<u64>>,
 ) -> Vec<Target> {
-    // The loads of each area, by the size and kind of their elements and by function.
-    let mut loads: BTreeMap<(usize, u8, bool), (Type, BTreeMap<usize, Vec<InstructionId>>)> = BTreeMap::new();
+    let mut loads: BTreeMap<View, Loads> = BTreeMap::new();
     for (function, flow) in flows.iter().enumerate() {
         for id in flow.instructions.iter().filter(|&id| matches!(flow[id].opcode, Opcode::Ld | Opcode::Atom)) {
             let Some(element) = flow[id].source_type.filter(|own| (8..=64).contains(&own.bits)) else { continue };
@@ -91,23 +95,21 @@ pub fn targets(
             }
         }
     }
-    let target =
-        |((area, ..), (element, by_function)): ((usize, u8, bool), (Type, BTreeMap<usize, Vec<InstructionId>>))| {
-            let roles = by_function
-                .iter()
-                .fold(Roles::default(), |all, (&function, ids)| with_roles(all, subject, &flows[function], ids));
-            let extent = &subject.areas[area].extent;
-            let whole = Elements { first: 0, count: (extent.end - extent.start) / element.bytes(), period: 1 };
-            let read = |id: &InstructionId| part(extent, element, reads.get(id)?, subject.own.usage.get(id)?.stride);
-            let parts =
-                std::iter::once(whole).chain(by_function.values().flatten().filter_map(read)).unique().collect();
-            let mut target = Target { area, element, roles, parts, range: (0, 0) };
-            let samples = (0..whole.count).step_by(whole.count.div_ceil(SAMPLES).max(1) as usize | 1);
-            let value =
-                |index| subject.captured.number(DeviceAddress(extent.start + index * element.bytes()), element.bytes());
-            target.range = samples.map(|index| target.value_of(value(index)) as i64).minmax().into_option()?;
-            (roles != Roles::default()).then_some(target)
-        };
+    let target = |((area, ..), (element, by_function)): (View, Loads)| {
+        let roles = by_function
+            .iter()
+            .fold(Roles::default(), |all, (&function, ids)| with_roles(all, subject, &flows[function], ids));
+        let extent = &subject.areas[area].extent;
+        let whole = Elements { first: 0, count: (extent.end - extent.start) / element.bytes(), period: 1 };
+        let read = |id: &InstructionId| part(extent, element, reads.get(id)?, subject.own.usage.get(id)?.stride);
+        let parts = std::iter::once(whole).chain(by_function.values().flatten().filter_map(read)).unique().collect();
+        let mut target = Target { area, element, roles, parts, range: (0, 0) };
+        let samples = (0..whole.count).step_by(whole.count.div_ceil(SAMPLES).max(1) as usize | 1);
+        let value =
+            |index| subject.captured.number(DeviceAddress(extent.start + index * element.bytes()), element.bytes());
+        target.range = samples.map(|index| target.value_of(value(index)) as i64).minmax().into_option()?;
+        (roles != Roles::default()).then_some(target)
+    };
     loads.into_iter().filter_map(target).collect()
 }
 
@@ -149,7 +151,7 @@ fn with_roles(mut roles: Roles, subject: &Subject<'_>, flow: &Dataflow<'_>, load
 /// The numbers that mean something to a launch.
 #[derive(Debug, Default)]
 pub struct Palette {
-    /// The integers that its code compares with or is given.
+    /// The integers that its code compares with or is given, and the limits of its loops.
     pub integers: Vec<i64>,
     /// The same for floating-point numbers.
     pub floats: Vec<f64>,
@@ -189,6 +191,7 @@ impl Palette {
         let widths = accesses.filter_map(|(_, _, own)| Some(own.source_type?.bytes().max(1))).unique().collect_vec();
         let sizes = itertools::iproduct!(bytes, widths).map(|(bytes, width)| (bytes / width) as i64);
         palette.sizes = sizes.filter(|&size| size > 1).sorted().dedup().collect();
+        palette.integers.extend(subject.rules.trips.values().map(|&trips| trips as i64));
         palette.integers = palette.integers.into_iter().sorted().dedup().collect();
         palette
     }

@@ -14,7 +14,11 @@ fn cases() -> impl Iterator<Item = PathBuf> {
 /// The slowest input that is known.
 fn slowest(case: &Path) -> u64 {
     let figures = expected(case);
-    ["crafted_launch", "slowest_launch"].iter().filter_map(|field| figures[field].as_u64()).max().unwrap()
+    ["crafted_launch", "slowest_launch", "witness_launch"]
+        .iter()
+        .filter_map(|field| figures[field].as_u64())
+        .max()
+        .unwrap()
 }
 
 /// The last kernel of a case.

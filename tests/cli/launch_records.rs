@@ -23,7 +23,7 @@ fn project(script: &str) -> Project {
     project
 }
 
-fn compile(project: &Project, source: &str, options: &str) {
+pub fn compile(project: &Project, source: &str, options: &str) {
     let mut cc = Command::new("cc");
     cc.current_dir(project.scratch.path("")).args(["-fPIC", "-pthread"]);
     cc.arg(format!("{}/tests/cli/launch_records/{source}", env!("CARGO_MANIFEST_DIR")));

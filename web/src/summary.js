@@ -180,11 +180,10 @@ export function notices({ kernel, report }) {
 export function assumptionList({ kernel, report }) {
   if (kernel.status === "not-run") return null;
   const lead =
-    kernel.status === "bounded"
-      ? "The bound rests on these assumptions:"
-      : "There is no bound, so nothing is assumed.";
+    kernel.status === "bounded" ? "The bound rests on these assumptions:" : "There is no bound, so nothing is assumed.";
   const input = kernel.input && `Input: ${kernel.input}.`;
-  const machine = report.assumed_machine && `The traces show no configuration, so the model is of ${report.assumed_machine}.`;
+  const machine =
+    report.assumed_machine && `The traces show no configuration, so the model is of ${report.assumed_machine}.`;
   const notes = [input, machine, kernel.launch_time && LAUNCH_TIMES[kernel.launch_time], report.advice];
   const prose = html(
     "div",
