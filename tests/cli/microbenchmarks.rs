@@ -56,8 +56,13 @@ fn the_model_covers_each_part_of_the_tested_configurations() {
         let (bound, time) = bound_and_time(&root.join("configs/tested-cfgs").join(configuration), &binary, name, sizes);
         let figures = format!("{configuration} {name} {shape:?}: bound {bound}, time {time}");
         println!("{figures}");
-        // Only Fermi fetches its code, and the model takes each line from DRAM while all else waits.
-        let percent = if configuration == "SM2_GTX480" { 175 } else { 110 };
+        let percent = match configuration {
+            // Only Fermi fetches its code, and the model takes each line from DRAM while all else waits.
+            "SM2_GTX480" => 175,
+            // It deals lines out to L2's slices at random, and the model lets the load of the flag miss.
+            "SM6_TITANX" => 150,
+            _ => 110,
+        };
         let is_loose = index < WITHIN_THE_SM && shape == SHAPES[0] && bound * 100 > time * percent;
         (bound < time || is_loose).then_some(figures)
     });
