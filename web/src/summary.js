@@ -98,6 +98,7 @@ export function headline({ kernel, report }) {
           "cycles",
           `${time}${ratioText(kernel)} ${time ? "" : "the longest "}observed`,
         ),
+    launch.witness !== null && figure("Witness", whole(launch.witness), "cycles", "the slowest input found"),
     figure(
       "Longest observed",
       whole(launch.observed_max),
@@ -158,6 +159,8 @@ export function notices({ kernel, report }) {
     ...kernel.model_faults.map(({ is_raised, message }) =>
       notice(is_raised ? "failed" : "undecided", "Model fault", sentence(message)),
     ),
+    kernel.witness &&
+      notice("undecided", "Witness", sentence(`In ${kernel.witness.folder}:`), bullets(kernel.witness.description)),
     kernel.has_unknown_sizes &&
       notice(
         "undecided",

@@ -161,7 +161,8 @@ check("a failed check opens its kernel, and the others can be shown", "pipeline"
   assert.match(await text(page, ".notice.failed"), /Deadline: the bound of smooth/);
   assert.equal(await text(page, "#runs text.deadline"), "deadline 100");
   await press(page, "classify");
-  assert.deepEqual([await text(page, "h1"), await count(page, ".notice")], ["classify", 0]);
+  assert.deepEqual([await text(page, "h1"), await count(page, ".notice")], ["classify", 1]);
+  assert.match(await text(page, ".notice.undecided"), /Unknown sizes/);
   await page.getByLabel("Kernel", { exact: true }).selectOption("unused");
   assert.match(await text(page, ".notice"), /No trace launches/);
   await showEveryGraph(page);
