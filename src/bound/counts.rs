@@ -6,11 +6,12 @@
 
 use super::Limit;
 use super::code::Code;
-use crate::analysis::{LoopId, Structure};
+use crate::analysis::{LoopId, Rejoin, Structure};
 use crate::cfg::BlockId;
 use crate::units::LANES;
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 
 /// Which freedoms a warp is granted. Taking one away shows what it costs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,8 @@ pub struct Counts {
     pub by_thread: IndexVec<BlockId, u64>,
     /// The blocks whose count is lower than flow and loop limits alone would make it, or is 0.
     pub capped: Vec<BlockId>,
+    /// The places at which several groups can arrive for one execution.
+    pub rejoins: BTreeSet<Rejoin>,
     entries: FxHashMap<LoopId, u64>,
 }
 
@@ -41,8 +44,12 @@ impl Counts {
             (id, if freedom == Freedom::Full { limit } else { Limit { groups: 1, per_entry: limit.max, ..limit } })
         };
         let blocks = index_vec![0; program.blocks.len()];
+        let branches = code.routines.iter().flat_map(|routine| &routine.blocks);
+        let splitting = branches.filter(|&&block| freedom > Freedom::Lockstep && code.splits(block));
+        let rejoins = splitting.map(|&block| code.structure.dominators.rejoin(block));
         let mut counts = Self {
             freedom,
+            rejoins: rejoins.collect(),
             limits: limits.iter().map(granted).collect(),
             by_thread: IndexVec::new(),
             blocks,

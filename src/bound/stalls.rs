@@ -10,7 +10,7 @@
 
 use super::costs::{Costs, Line};
 use super::schedule::Scheduler;
-use crate::analysis::{Edge, EdgeKind, IpointId, Structure};
+use crate::analysis::{Edge, EdgeKind, IpointId, Rejoin, Structure};
 use crate::cfg::{BlockId, Register};
 use crate::profile::Timings;
 use itertools::Itertools;
@@ -71,29 +71,39 @@ impl Stalls<'_> {
         }
         // A jump that no run made has its own cost too.
         let jump = if next.is_some() && taken == 0 { setting.machine.core.refill } else { 0 };
+        // A guarded `ret` has no time where it was the warp's last issue, and another warp may go on from it.
+        let may_end = ipoint == ipg.of_block[block].last() && setting.code.structure.program.blocks[block].exits;
+        let may_go_on = may_end && setting.code.successors(block).next().is_some();
+        let jump = jump + if may_go_on { setting.machine.core.issue_gap + setting.machine.core.refill } else { 0 };
+        // Each group that arrives where lanes rejoin can stall the group that runs after it.
         let count = counts.blocks[block];
-        let count = next.map_or(count, |next| count.min(counts.blocks[next]));
+        let limiting = next.filter(|&next| !counts.rejoins.contains(&Rejoin::Block(next)));
+        let count = limiting.map_or(count, |next| count.min(counts.blocks[next]));
         Line::above(&[(unpaid, taken), (longest + jump, 1)], count)
     }
 
     /// Whether the ranks of `next` hold the stalls of `taken` executions after an ipoint.
     ///
     /// Its slowest ranks cannot pay twice. So it must have been entered from nowhere else, or run no
-    /// more than `taken` times in all: the mean of that many ranks then covers each way in.
+    /// more than `taken` times in all: the mean of that many ranks then covers each way in. That fails
+    /// where lanes rejoin, since one execution there follows several ways in.
     fn can_pay(self, ipoint: IpointId, next: BlockId, taken: u64) -> bool {
         let setting = self.scheduler.setting;
         let Structure { loops, ipg, .. } = setting.code.structure;
         let first = ipg.of_block[next].start;
         let is_entry = |&&from: &&IpointId| !loops.is_back_edge(ipg.ipoints[from].block, next);
         let is_only_way = setting.ways.leading_to(first).iter().filter(is_entry).eq([&ipoint]);
-        (is_only_way || self.costs.workload.counts.blocks[next] <= taken)
+        let counts = self.costs.workload.counts;
+        (is_only_way || (counts.blocks[next] <= taken && !counts.rejoins.contains(&Rejoin::Block(next))))
             && setting.ways.are_all_combined(ipoint)
             && self.costs.times(first).is_some()
     }
 
+    /// If groups can leave one by one, another may run after this one.
     fn ends_the_warp(self, ipoint: IpointId, block: BlockId) -> bool {
         let code = self.scheduler.setting.code;
         ipoint == code.structure.ipg.of_block[block].last()
+            && !self.costs.workload.counts.rejoins.contains(&Rejoin::Exit)
             && !code.is_in_callee(block)
             && code.successors(block).next().is_none()
     }

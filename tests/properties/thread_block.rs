@@ -144,7 +144,8 @@ impl Kernel {
 
     fn branch(&mut self, on: usize, depth: usize, rng: &mut impl Rng) -> [Statement; 2] {
         let id = self.code.len();
-        let test = self.emit(Unit::Simple, format!("setp.ne.s32 %p{id}, %r{on}, 0;"));
+        // Against a constant, one side would know the register, and input could not choose a loop's trips there.
+        let test = self.emit(Unit::Simple, format!("setp.ne.s32 %p{id}, %r{on}, %t;"));
         self.emit(Unit::Simple, format!("@%p{id} bra T{id};"));
         let mut skipped = if rng.random() { self.statements(depth + 1, false, rng) } else { Vec::new() };
         skipped.push(self.emit(Unit::Simple, format!("bra.uni E{id};")));

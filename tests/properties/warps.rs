@@ -12,8 +12,9 @@ use wcet::cfg::FunctionId;
 use wcet::profile::{Profile, Profiler, SourceId};
 use wcet::trace::{Reading, read_text};
 
-/// The seeds of programs with a stall that another stall hides in all their training.
-const HIDDEN_STALLS: [u64; 5] = [13_702, 15_122, 15_385, 21_991, 23_123];
+/// The seeds of programs with a stall that another stall hides in all their training. In the first two,
+/// one group of lanes stalls on a result of another. In the third, the runs ended where the warp can go on.
+const HIDDEN_STALLS: [u64; 8] = [3_457, 3_624, 5_970, 13_702, 15_122, 15_385, 21_991, 23_123];
 
 type Issues = Vec<(u64, u64)>;
 
