@@ -1,9 +1,9 @@
 //! A bound from mild input covers harsh input, for a thread block with barriers and scattered accesses.
 
-use crate::cases;
 use crate::programs::structure;
 use crate::thread_block::{Data, Kernel, Launch};
 use crate::warps::{bound, profile_of};
+use crate::{case, cases};
 use itertools::Itertools;
 use rand::prelude::*;
 use std::collections::HashSet;
@@ -18,7 +18,7 @@ fn tuples(launch: &Launch, is_listed: impl Fn(u64) -> bool) -> String {
 #[test]
 fn a_bound_from_mild_input_covers_any_other() {
     let (mut far_beyond, mut near_the_bound) = (0, 0);
-    for (seed, mut rng) in cases(200).chain([(1763, rand_chacha::ChaCha8Rng::seed_from_u64(1763))]) {
+    for (seed, mut rng) in cases(200).chain([case(1763)]) {
         let kernel = Kernel::random(&mut rng);
         let (structure, warps) = (structure(kernel.ptx()), *[1, 2, 5, 8].choose(&mut rng).unwrap());
         let mild = [(); 3].map(|()| kernel.launch(warps, Data::mild(&mut rng), &mut rng));

@@ -20,5 +20,9 @@ fn factor() -> u64 {
 
 /// One generator for each case.
 fn cases(count: u64) -> impl Iterator<Item = (u64, ChaCha8Rng)> {
-    (0..count * factor()).map(|seed| (seed, ChaCha8Rng::seed_from_u64(seed)))
+    (0..count * factor()).map(case)
+}
+
+fn case(seed: u64) -> (u64, ChaCha8Rng) {
+    (seed, ChaCha8Rng::seed_from_u64(seed))
 }

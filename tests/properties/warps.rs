@@ -1,8 +1,8 @@
 //! Every trace of the executor is accepted, and every bound is at or above it.
 
-use crate::cases;
 use crate::executor::Input;
 use crate::programs::{Code, structure};
+use crate::{case, cases};
 use itertools::Itertools;
 use rand::prelude::*;
 use std::ops::ControlFlow;
@@ -88,8 +88,7 @@ fn every_trace_is_accepted_and_bounded() {
 #[test]
 fn a_bound_from_some_lane_decisions_covers_others_within_the_same_limits() {
     let (mut beyond_training, mut inexact, mut bounds) = (0, 0, 0);
-    let once_failing = HIDDEN_STALLS.map(|seed| (seed, rand_chacha::ChaCha8Rng::seed_from_u64(seed)));
-    for (seed, mut rng) in cases(600).chain(once_failing) {
+    for (seed, mut rng) in cases(600).chain(HIDDEN_STALLS.map(case)) {
         let code = Code::random(&mut rng, true);
         let structure = structure(code.ptx());
         let stated = structure.loops.all.iter().map(|_| rng.random_range(1..=4)).collect_vec();
