@@ -29,8 +29,14 @@ thread_local! {
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Makes the call `name`, and sends the note that `describe` makes of its result.
-pub fn observe<R>(name: &str, order: Order, call: impl FnOnce() -> R, describe: impl FnOnce(&R) -> Option<Json>) -> R {
+/// Makes the call `name`, and sends the note that `describe` makes of its result. A call that a plan
+/// leaves out has the default result, which is success.
+pub fn observe<R: Default>(
+    name: &str,
+    order: Order,
+    call: impl FnOnce() -> R,
+    describe: impl FnOnce(&R) -> Option<Json>,
+) -> R {
     // What the runtime asks of itself is part of the application's call.
     if IS_IN_CALL.replace(true) {
         return call();
@@ -40,10 +46,9 @@ pub fn observe<R>(name: &str, order: Order, call: impl FnOnce() -> R, describe: 
     }
     let overlaps = order == Order::Matters && UNDER_WAY.fetch_add(1, SeqCst) > 0;
     let is_launch = name.starts_with("cudaLaunch");
-    if order == Order::Matters {
-        keeping_errno(|| trial::pause(json!(Before { is_launch })));
-    }
-    let result = call();
+    let is_copy = name.starts_with("cudaMemcpy") || name.starts_with("cudaMemset");
+    let is_left_out = order == Order::Matters && keeping_errno(|| trial::pause(json!(Before { is_launch, is_copy })));
+    let result = if is_left_out { R::default() } else { call() };
     keeping_errno(|| {
         if let Some(note) = if overlaps { Some(json!(Overlap {})) } else { describe(&result) } {
             channel::tell(&message(note, name.ends_with("_ptsz")));

@@ -1,4 +1,4 @@
-//! In a trial of `wcet search`, the copies that `wcet` asks for around a launch.
+//! In a trial of `wcet search`, the copies that `wcet` asks for around a launch. In a plan, the calls to leave out.
 //!
 //! Only here does the library make CUDA calls of its own. `src/campaign/calls/director.rs` decides which.
 
@@ -17,6 +17,8 @@ use std::sync::LazyLock;
 
 /// The file beside the socket that holds the bytes of all copies.
 const DATA: &str = "data";
+/// The order that is all of its answer.
+const LEAVE_OUT: usize = 7;
 
 type Wait = unsafe extern "C" fn() -> Status;
 type CopyBytes = unsafe extern "C" fn(Address, Address, usize, Kind) -> Status;
@@ -31,17 +33,22 @@ static FROM_VARIABLE: Hidden = Hidden::new("cudaMemcpyFromSymbol");
 static FILE: LazyLock<Option<std::path::PathBuf>> =
     LazyLock::new(|| Some(channel::folder()?.join(DATA)).filter(|path| path.exists()));
 
-/// In a trial, says where the application is, and does what `wcet` answers.
-pub fn pause(note: Json) {
-    let Some(path) = &*FILE else { return };
+/// In a trial, says where the application is, and does what `wcet` answers. Returns whether the next call is to
+/// be left out.
+pub fn pause(note: Json) -> bool {
+    let Some(path) = &*FILE else { return false };
     let answer = ask(note).unwrap_or_default();
     let words: Vec<_> = answer.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word) as usize).collect();
+    if words.first() == Some(&LEAVE_OUT) {
+        return true;
+    }
     for &order in words.as_chunks().0 {
         if File::options().read(true).write(true).open(path).ok().and_then(|file| obey(order, &file)).is_none() {
             ask(json!(Unsupported { call: "a copy for the search" }));
             end_process_group();
         }
     }
+    false
 }
 
 /// An order is its kind, a place on the device, an offset in the file or a second place, and a size.

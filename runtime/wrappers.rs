@@ -114,7 +114,7 @@ unsafe fn launch(function: Address, given: &LaunchConfiguration, values: Argumen
 table! { Matters:
     cudaMalloc (address: *mut Address, bytes: usize) => json!(Allocate { address: *address, bytes });
     cudaMallocManaged (address: *mut Address, bytes: usize, flags: c_uint)
-        => json!(Allocate { address: *address, bytes });
+        => json!(AllocateManaged { address: *address, bytes });
     cudaMallocAsync | cudaMallocAsync_ptsz (address: *mut Address, bytes: usize, stream: Address)
         => json!(Allocate { address: *address, bytes });
     cudaMallocFromPoolAsync | cudaMallocFromPoolAsync_ptsz

@@ -16,3 +16,5 @@ pub const SMS: u64 = 1024;
 pub const SLOTS: u64 = 512;
 /// The most bytes of an application's buffers that a search captures.
 pub const CAPTURED_BYTES: u64 = 256 << 20;
+/// Launches in a plan.
+pub const PLANNED_LAUNCHES: usize = 20_000;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 use wcet::analysis::Structure;
-use wcet::bound::{Evidence, Facts, Method, bound_kernels};
+use wcet::bound::{Deployment, Evidence, Facts, Method, bound_kernels};
 use wcet::cfg::{Program, ProgramFile};
 use wcet::execute::Executor;
 use wcet::profile::{Profile, Profiler, SourceId};
@@ -65,7 +65,7 @@ pub fn profile(structure: &Structure, read: impl FnOnce(Consumer<'_>) -> Result<
 
 /// No bound may be below a time that was seen.
 pub fn report(structure: &Structure, profile: &Profile) {
-    let evidence = Evidence { structure, profile, facts: &Facts::default() };
+    let evidence = Evidence { structure, profile, facts: &Facts::default(), deployment: &Deployment::default() };
     for method in [Method::Default, Method::Classic] {
         let Ok(bounds) = bound_kernels(evidence, method, |_| true) else { continue };
         let report = Report::new(evidence, method, &bounds);

@@ -147,6 +147,17 @@ impl<'a> Accesses<'a> {
         untimed.map(|own| &self.regions.all[own.region])
     }
 
+    /// Whether all that go through the data caches are loads and stores of known global addresses.
+    pub fn are_all_plain(&self, code: &Code<'_>) -> bool {
+        let is_plain = |access: &Access| {
+            let executed = code.tally.map(|tally| tally.accesses.get(&access.id));
+            let is_known = |own: &crate::execute::Access| own.space == Some(Space::Global) && !own.is_scattered;
+            let is_texture = code.structure.program.instructions[access.id].operation.opcode == Opcode::Tex;
+            access.action != Action::Atomic && !is_texture && executed.is_some_and(|own| own.is_none_or(is_known))
+        };
+        !self.has_fence && self.all.iter().filter(|own| own.is_cached()).all(is_plain)
+    }
+
     pub fn has_unknown_sizes(&self) -> bool {
         self.priced_regions().any(Region::is_of_unknown_size)
     }
@@ -161,9 +172,9 @@ impl<'a> Accesses<'a> {
         priced.map(|(pointer, bytes)| ObservedLimit::Buffer(pointer, bytes))
     }
 
-    /// The place in `all` of an instruction's access, if it can make one.
-    pub fn position(&self, id: InstructionId) -> Option<usize> {
-        self.all.binary_search_by_key(&id, |access| access.id).ok()
+    /// An instruction's access, if it can make one.
+    pub fn get(&self, id: InstructionId) -> Option<&Access> {
+        self.all.binary_search_by_key(&id, |access| access.id).ok().map(|position| &self.all[position])
     }
 }
 

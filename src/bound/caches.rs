@@ -71,6 +71,8 @@ impl Caches {
                 };
                 regions.all.iter().map(fills).collect()
             }
+            // Another stream's kernel can evict any line.
+            _ if setting.timings.launches.records.has_streams => never_kept(),
             Some(l2) => fills(l2.ways as f64, &tenants(workload, l2, Level::L2, Period::Launch, Access::is_cached)),
             None => never_kept(),
         };

@@ -127,7 +127,7 @@ impl Explanation<'_> {
     fn add_addresses_and_lanes(&self, cost: &BlockCost, share: f64, costs: &mut BTreeMap<Cause, f64>) {
         let (Setting { code, accesses, timings, .. }, solved) = (self.setting, self.solved);
         let instructions = code.structure.program.blocks[cost.block].instructions.iter();
-        let own = instructions.filter_map(|id| Some(&accesses.all[accesses.position(id)?])).collect_vec();
+        let own = instructions.filter_map(|id| accesses.get(id)).collect_vec();
         let is_priced = |standing| standing != Standing::Vouched || solved.measured == Measured::Nothing;
         let scattered = own.iter().filter(|own| own.is_scattered && is_priced(own.standing)).collect_vec();
         let misses = solved.misses.get(&cost.block).copied().unwrap_or(0.0);

@@ -25,6 +25,8 @@ pub struct Interference {
     pub blocks: BTreeMap<BlockId, f64>,
     /// That of each access.
     pub accesses: BTreeMap<InstructionId, f64>,
+    /// That of fetching the instructions of each block.
+    pub fetches: BTreeMap<BlockId, f64>,
 }
 
 impl Interference {
@@ -125,11 +127,10 @@ impl<'a> Demand<'a> {
             let first = lines(block).filter(|&line| fetched.insert(line)).count() as f64;
             let warps = self.workload.crowd(block, period).on_sm as f64;
             let again = if fits { 0.0 } else { lines(block).count() as f64 * self.workload.executions(block) * warps };
-            interference.add(
-                block,
-                first * self.fetch_time(cache, memory.latencies.dram)
-                    + again * self.fetch_time(cache, memory.latencies.l2),
-            );
+            let time = first * self.fetch_time(cache, memory.latencies.dram)
+                + again * self.fetch_time(cache, memory.latencies.l2);
+            interference.fetches.insert(block, time);
+            interference.add(block, time);
         }
     }
 
@@ -145,6 +146,11 @@ impl<'a> Demand<'a> {
         let shares =
             setting.accesses.all.iter().map(|access| (access, self.share_of(access))).filter(|&(_, share)| share > 0.0);
         let (cached, on_sm): (Vec<_>, Vec<_>) = shares.partition(|(access, _)| access.is_cached());
+        let counted = cached.iter().filter_map(|&(access, _)| {
+            let (course, _) = setting.course(access.id)?;
+            Some((access, if period == Period::Wave { course.slowest_in_a_wave } else { course.slowest }))
+        });
+        let uncounted = cached.iter().copied().filter(|(access, _)| setting.course(access.id).is_none());
         let traffic = Traffic {
             workload: self.workload,
             caches: self.caches,
@@ -160,7 +166,7 @@ impl<'a> Demand<'a> {
             };
             (access, share * time)
         });
-        for (access, time) in on_sm.chain(traffic.times(cached.into_iter())) {
+        for (access, time) in on_sm.chain(counted).chain(traffic.times(uncounted)) {
             let time = time.min(self.most_by_the_runs(access));
             interference.accesses.insert(access.id, time);
             interference.add(access.block, time);

@@ -1,6 +1,5 @@
 //! From a warp bound to a launch bound.
 
-use super::accesses::Action;
 use super::model::Setting;
 use super::{Bound, Parts};
 use crate::ilp::Overflow;
@@ -36,9 +35,8 @@ impl Outside {
     /// thread block ends when L2 has acknowledged its last store.
     pub fn modelled(setting: &Setting<'_>) -> Self {
         let (launches, machine) = (&setting.timings.launches, setting.machine);
-        let has_store = setting.accesses.all.iter().any(|own| own.is_cached() && own.action == Action::Store);
-        let last = if has_store { machine.memory.latencies.l2 } else { 0 };
-        let (ramp, tail) = (Cycles(setting.occupancy.resident), Cycles(last + machine.core.retirement));
+        let (ramp, tail) =
+            (Cycles(setting.occupancy.resident), Cycles(setting.last_store().0 + machine.core.retirement));
         Self {
             head: launches.head.unwrap_or_default(),
             ramp,

@@ -5,16 +5,21 @@
 mod accesses;
 mod allowance;
 mod arguments;
+mod by_launch;
 mod caches;
 mod classic;
 mod code;
 mod costs;
 mod counts;
+mod deployed;
 mod disturbance;
+mod dry_run;
 mod edges;
 mod explanation;
+mod extrapolation;
 mod facts;
 mod flow;
+mod frame;
 mod given;
 mod interference;
 mod launch;
@@ -34,14 +39,17 @@ mod traffic;
 mod workload;
 
 pub use allowance::{HORIZON, TRUSTED_RUNS, whole_allowance};
-pub use arguments::{ArgumentRange, ArgumentRanges, Scalar, float_fields};
+pub use arguments::{ArgumentRange, ArgumentRanges, Scalar, argument_ranges, float_fields};
+pub use deployed::{Deployed, DeployedBound, Deployment, Filling};
 pub use explanation::{Cause, DataCost};
-pub use facts::{ArgumentFact, FactError, Facts, LoopFact};
+pub use extrapolation::MARGIN;
+pub use facts::{ArgumentFact, FactError, Facts, LaunchesFact, LoopFact};
+pub use frame::{Frame, FrameBound, FrameLaunch, FramePart, Frames, LaunchLimit, Subject};
 pub use limits::{Basis, Limit};
 pub use observed::ObservedLimit;
-pub use regions::{Root, access_roots};
+pub use regions::{ALL_OF_MEMORY, Root, access_roots};
 pub use result::{BlockCost, Bound, Fault, Grounds, KernelBound, Obstacle, Parts, ShapeBound, WarpModel};
-pub use scope::Scope;
+pub use scope::{Changes, Scope};
 
 use crate::analysis::Structure;
 use crate::cfg::FunctionId;
@@ -65,6 +73,16 @@ pub enum BoundError {
         /// What it shows.
         seen: String,
     },
+    /// They do not show what a launch that no run made needs of an SM.
+    #[error(
+        "{0}: the runs do not show the GPU's configuration and the kernel's registers, which decide how a launch fills it\n  help: record them anew, with --runs and the application after `--`"
+    )]
+    NoResources(String),
+    /// Such a launch cannot start.
+    #[error(
+        "{0}: this GPU cannot start a launch of that size\n  help: a block has 1 to 1,024 threads, and must fit into one SM with its shared memory and {1} registers for each thread"
+    )]
+    Impossible(String, u64),
 }
 
 /// How a warp is bounded.
@@ -107,6 +125,8 @@ pub struct Evidence<'a> {
     pub profile: &'a Profile,
     /// What the user knows of it. The classic method takes no facts.
     pub facts: &'a Facts,
+    /// What is to be covered beyond the runs. The classic method covers nothing.
+    pub deployment: &'a Deployment,
 }
 
 /// The kernels of a program with their bounds. One that was never launched has none.
@@ -127,29 +147,17 @@ pub fn bound_kernels(
     bounds.into_iter().collect()
 }
 
-/// Bounds one kernel, or returns `None` if it was never launched.
+/// Bounds one kernel, or returns `None` if it was never launched and is not deployed.
 pub fn bound_kernel(
     evidence: Evidence<'_>,
     kernel: FunctionId,
     method: Method,
     detail: Detail,
 ) -> Result<Option<KernelBound>, BoundError> {
-    let Some(pooled) = evidence.profile.pooled(kernel) else { return Ok(None) };
-    let mut result = KernelBound {
-        obstacles: trace_obstacles(&pooled),
-        pooled,
-        arguments: ArgumentRanges::new(),
-        scopes: std::collections::BTreeMap::new(),
-        shapes: Vec::new(),
-        limits: Vec::new(),
-        observed_limits: Vec::new(),
-        faults: Vec::new(),
-        has_unknown_sizes: false,
-        is_measured: false,
-        like_runs: like_runs(evidence, kernel),
-        worst: None,
-        warp: None,
-    };
+    let is_deployed = evidence.deployment.launches.iter().any(|own| own.kernel == kernel);
+    let Some(pooled) = evidence.profile.pooled(kernel).or(is_deployed.then(Timings::default)) else { return Ok(None) };
+    let (obstacles, like_runs) = (trace_obstacles(&pooled), like_runs(evidence, kernel));
+    let mut result = KernelBound { obstacles, pooled, like_runs, ..KernelBound::default() };
     match method {
         Method::Default => shapes::bound(evidence, kernel, detail, &mut result)?,
         Method::Classic => classic::bound(evidence, kernel, &mut result),
@@ -181,7 +189,7 @@ fn check_facts_on(
         .arguments
         .iter()
         .filter(|fact| fact.kernel == kernel)
-        .try_for_each(|fact| fact.check(evidence.profile, launches))
+        .try_for_each(|fact| fact.check(launches, |source| evidence.profile.name(source)))
 }
 
 /// What the traces leave too unclear for a launch to be bounded.

@@ -1,11 +1,12 @@
 //! The model of one launch shape: the slowest warp's path by the ILP, and its waits for other warps.
 
-use super::accesses::Accesses;
+use super::accesses::{Accesses, Action};
 use super::allowance::allowance;
 use super::caches::Caches;
 use super::code::Code;
 use super::costs::{Costs, Line, Measured, Waits};
 use super::counts::{Counts, Freedom};
+use super::dry_run::{Course, DryRun, Leaning};
 use super::flow::{Charge, Flow};
 use super::interference::{Demand, Interference};
 use super::launch::Outside;
@@ -37,6 +38,8 @@ pub struct Setting<'a> {
     /// Whether there can be any.
     pub follows_a_launch: bool,
     pub ways: Ways,
+    /// What the caches do for a regular launch, if that has been counted.
+    pub dry_run: Option<DryRun>,
 }
 
 /// One solved model.
@@ -47,6 +50,8 @@ pub struct Solved {
     pub counts: Counts,
     /// The interference in one wave.
     pub interference: Interference,
+    /// The same in the whole launch, if that has more.
+    pub in_all_waves: Option<Interference>,
     /// What misses add to the path's blocks.
     pub misses: FxHashMap<BlockId, f64>,
 }
@@ -83,7 +88,19 @@ impl<'a> Setting<'a> {
             before,
             follows_a_launch,
             ways: Ways::new(timings),
+            dry_run: None,
         }
+    }
+
+    /// For how long a thread block can wait for a store after its last issue.
+    pub fn last_store(&self) -> Cycles {
+        let has_store = self.accesses.all.iter().any(|own| own.is_cached() && own.action == Action::Store);
+        Cycles(if has_store { self.machine.memory.latencies.l2 } else { 0 })
+    }
+
+    /// What a dry run has counted of an access, and which way that errs.
+    pub fn course(&self, id: InstructionId) -> Option<(&Course, Leaning)> {
+        self.dry_run.as_ref().and_then(|own| Some((own.courses.get(&id)?, own.leaning)))
     }
 
     /// The instructions that the machine does not know.
@@ -109,9 +126,10 @@ impl<'a> Setting<'a> {
         let is_known = !self.machine.is_assumed
             && self.timings.launches.overlapped == 0
             && self.unknown_instructions().next().is_none();
+        let is_recorded = self.timings.launches.count > 0;
         let all = [
-            (Measured::Blocks(Waits::AsSeen), true),
-            (Measured::Blocks(Waits::ByPhase), has_phases),
+            (Measured::Blocks(Waits::AsSeen), is_recorded),
+            (Measured::Blocks(Waits::ByPhase), is_recorded && has_phases),
             (Measured::Nothing, is_known),
         ];
         all.into_iter().filter_map(|(choice, applies)| applies.then_some(choice)).collect()
@@ -127,7 +145,7 @@ impl<'a> Setting<'a> {
         let solution = flow.model.solve()?;
         let demand = Demand { workload, caches: &caches, measured, disturbance: &costs.disturbance };
         let interference = demand.over(Period::Wave);
-        let in_all = if self.occupancy.waves > 1 { demand.over(Period::Launch).total() } else { interference.total() };
+        let in_all_waves = (self.occupancy.waves > 1).then(|| demand.over(Period::Launch));
 
         let outside = if measured == Measured::Nothing { Outside::modelled(self) } else { Outside::measured(self) };
         // A warp that started early waits at its first barrier for one that started late.
@@ -167,7 +185,7 @@ impl<'a> Setting<'a> {
                 .collect(),
             ..Bound::of_a_warp(self.shape, warp)
         };
-        let in_all = if self.occupancy.waves > 1 { in_all.ceil() as u128 } else { waits };
+        let in_all = in_all_waves.as_ref().map_or(waits, |all| all.total().ceil() as u128);
         let bound = outside.around(bound, path, in_all)?;
         let mut model = WarpModel { bound: solution.bound, exact: solution.exact, model: flow.model };
         model.add(warp.since(solution.bound))?;
@@ -176,7 +194,7 @@ impl<'a> Setting<'a> {
             self.shape,
             bound.launch
         );
-        Ok(Solved { measured, bound, model, counts, interference, misses })
+        Ok(Solved { measured, bound, model, counts, interference, in_all_waves, misses })
     }
 }
 

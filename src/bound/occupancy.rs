@@ -60,6 +60,11 @@ impl Occupancy {
         self.resident.div_ceil(self.in_a_thread_block.unwrap_or(1))
     }
 
+    /// The most on all SMs.
+    pub fn slots(&self) -> u64 {
+        self.thread_blocks() * self.sms
+    }
+
     /// Without an `attendance`, every warp can run the block.
     pub fn crowd(&self, attendance: Option<Attendance>, period: Period) -> Crowd {
         let able = attendance.map_or(self.warps, |own| own.warps.min(self.warps));

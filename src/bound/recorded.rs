@@ -16,11 +16,13 @@ use crate::units::Cycles;
 use itertools::Itertools;
 
 /// The surest grounds on which the launches in `timings` can be bounded.
-pub fn grounds(scope: &Scope, timings: &Timings) -> Grounds {
+pub fn grounds(evidence: Evidence<'_>, scope: &Scope, timings: &Timings) -> Grounds {
     let launches = &timings.launches;
     let is_usable = scope.is_as_recorded && launches.timed == launches.count && !launches.first_only;
     // Every run makes the same calls before these launches, and data has a say in none.
-    let is_settled = scope.before == Before::Settled && launches.records.histories.len() == 1;
+    let is_settled = scope.before == Before::Settled
+        && launches.records.histories.len() == 1
+        && !evidence.deployment.has_longer_frames;
     let is_constant = launches.spread.deviation() == 0.0;
     // Otherwise it takes many runs to show by how much that changes their time. Lines that data
     // or an argument with a range chooses are no sample: other input can leave the caches colder than any run did.

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The size of a buffer about which nothing is known.
-const ALL_OF_MEMORY: Bytes = Bytes(1 << 48);
+pub const ALL_OF_MEMORY: Bytes = Bytes(1 << 48);
 
 id! {
     /// The memory that some accesses stay inside.
@@ -59,7 +59,7 @@ impl Region {
     /// The most of those that belong to one slice of L2, if it is one buffer or variable.
     pub fn sectors_at_a_slice(&self, memory: &Memory) -> f64 {
         let is_in_one_piece = matches!(self.roots.iter().exactly_one(), Ok(Root::Argument(_) | Root::Variable(..)));
-        self.sectors() * if is_in_one_piece { memory.slice_share(self.bytes) } else { 1.0 }
+        self.sectors() * if is_in_one_piece { memory.mapping.slice_share(self.bytes) } else { 1.0 }
     }
 }
 

@@ -1,8 +1,9 @@
 //! A kernel's bound, and what it consists of.
 
-use super::{ArgumentRanges, DataCost, Limit, ObservedLimit, Scope};
+use super::{ArgumentRanges, DataCost, DeployedBound, Limit, ObservedLimit, Scope};
 use crate::analysis::{IpointId, LoopId};
 use crate::cfg::{BlockId, FunctionId, InstructionId};
+use crate::execute::Launch;
 use crate::ilp::{Model, Overflow};
 use crate::profile::Timings;
 use crate::trace::Shape;
@@ -78,6 +79,8 @@ pub enum Grounds {
     Regular,
     /// The recorded time, its allowance, and the most that the blocks can cost in which data has a say.
     PartlyRegular,
+    /// A smaller recorded launch in proportion, and what the model gives for all that does not carry over.
+    Extrapolated,
     /// The costliest path through blocks that are each priced.
     Model,
 }
@@ -93,6 +96,8 @@ pub struct Bound {
     pub warp: Cycles,
     /// The bound of a launch.
     pub launch: Cycles,
+    /// For a launch that no run made, how much of that comes from measurements.
+    pub measured: Cycles,
     /// What the launch bound consists of.
     pub parts: Parts,
     /// The blocks of the worst path, ascending.
@@ -119,6 +124,7 @@ impl Bound {
             grounds: Grounds::Model,
             warp,
             launch: warp,
+            measured: Cycles(0),
             parts: Parts::default(),
             blocks: Vec::new(),
             edges: Vec::new(),
@@ -128,6 +134,30 @@ impl Bound {
             waves: 1.0,
             data_costs: Vec::new(),
         }
+    }
+
+    /// Gives a launch another time from its first issue on. Its warp and their model keep within that.
+    pub(super) fn retime(&mut self, model: &mut WarpModel, time: Cycles) -> Result<(), Overflow> {
+        let issuing = time.since(self.parts.tail);
+        if issuing < self.warp {
+            let share = issuing.0 as f64 / self.warp.0 as f64;
+            self.blocks.iter_mut().for_each(|cost| cost.cycles.0 = (cost.cycles.0 as f64 * share) as u64);
+            model.scale_to(issuing)?;
+            self.warp = issuing;
+            self.parts = Parts { warp_path: issuing, unobserved: Cycles(0), allowance: Cycles(0), ..self.parts };
+        }
+        self.waves = (issuing.0 as f64 / self.warp.0.max(1) as f64).min(self.waves.max(1.0));
+        self.parts.release = issuing.since(self.warp);
+        self.launch = Cycles(self.parts.head.0.checked_add(issuing.0 + self.parts.tail.0).ok_or(Overflow)?);
+        Ok(())
+    }
+
+    /// Moves the blocks that the runs of other launches reached out of the unobserved part.
+    pub(super) fn count_as_observed(&mut self, has_reached: impl Fn(BlockId) -> bool) {
+        let path = Cycles(self.parts.warp_path.0 + self.parts.unobserved.0);
+        let unobserved = self.blocks.iter().filter(|cost| !has_reached(cost.block)).map(|cost| cost.cycles.0);
+        self.parts.unobserved = Cycles(unobserved.fold(0, u64::saturating_add)).min(path);
+        self.parts.warp_path = path.since(self.parts.unobserved);
     }
 }
 
@@ -166,6 +196,16 @@ impl WarpModel {
         }
         Ok(())
     }
+
+    /// Lowers all costs in proportion, so that the optimum is `bound`.
+    fn scale_to(&mut self, bound: Cycles) -> Result<(), Overflow> {
+        for arc in &mut self.model.arcs {
+            arc.cost = arc.cost.saturating_mul(bound.wide()) / self.bound.wide().max(1);
+        }
+        let solution = self.model.solve()?;
+        (self.bound, self.exact) = (solution.bound, solution.exact);
+        self.add(bound.since(solution.bound))
+    }
 }
 
 /// The figures of one launch shape.
@@ -181,10 +221,12 @@ pub struct ShapeBound {
     pub launch: Cycles,
     /// The bound of the time from a launch's first issue to its last.
     pub issuing: Cycles,
+    /// For a launch that no run made, how much of its bound comes from measurements.
+    pub measured: Cycles,
 }
 
 /// All that is known of one launched kernel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct KernelBound {
     /// The measurements of all its launches.
     pub pooled: Timings,
@@ -196,6 +238,10 @@ pub struct KernelBound {
     pub scopes: BTreeMap<Shape, Scope>,
     /// The bound of each shape.
     pub shapes: Vec<ShapeBound>,
+    /// Bounds of single recorded launches, where they may be lower than their shape's.
+    pub by_launch: BTreeMap<Launch, Cycles>,
+    /// The launches that no run made.
+    pub deployed: Vec<DeployedBound>,
     /// The limits of its loops, for the worst shape.
     pub limits: Vec<(LoopId, Limit)>,
     /// The highest in any shape of each limit that only the runs support.
@@ -224,6 +270,7 @@ impl KernelBound {
             warp: bound.warp,
             launch: bound.launch,
             issuing,
+            measured: bound.measured,
         });
         let is_worst = self.worst.as_ref().is_none_or(|worst| bound.launch > worst.launch);
         if is_worst {
@@ -232,8 +279,38 @@ impl KernelBound {
         is_worst
     }
 
+    /// Takes in what has been found of a deployed launch.
+    pub(super) fn absorb(&mut self, mut other: Self) {
+        self.deployed.append(&mut other.deployed);
+        self.has_unknown_sizes |= other.has_unknown_sizes;
+        self.observed_limits.append(&mut other.observed_limits);
+        self.observed_limits = ObservedLimit::highest(std::mem::take(&mut self.observed_limits));
+        if other.warp.as_ref().map(|own| own.bound) > self.warp.as_ref().map(|own| own.bound) {
+            self.warp = other.warp;
+        }
+        if other.worst.as_ref().map(|own| own.launch) > self.worst.as_ref().map(|own| own.launch) {
+            (self.worst, self.limits) = (other.worst, other.limits);
+        }
+        other.obstacles.retain(|obstacle| !self.obstacles.contains(obstacle));
+        self.obstacles.append(&mut other.obstacles);
+        if !self.obstacles.is_empty() {
+            self.drop_bounds();
+        }
+    }
+
+    /// The bounds of all its shapes and deployed launches.
+    pub fn all_shapes(&self) -> impl Iterator<Item = &ShapeBound> {
+        self.shapes.iter().chain(self.deployed.iter().flat_map(|own| &own.bound))
+    }
+
+    /// What is covered of all those.
+    pub fn all_scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.scopes.values().chain(self.deployed.iter().map(|own| &own.scope))
+    }
+
     /// Raises the bound to the time of an input that it should have covered, and notes that as a fault.
     pub fn admit_witness(&mut self, shape: Shape, time: Cycles) {
+        self.by_launch.values_mut().for_each(|bound| *bound = time.max(*bound));
         let Some(own) = self.shapes.iter_mut().find(|own| own.shape == shape && own.launch < time) else { return };
         self.faults.push(Fault { shape, observed: time, modelled: own.launch, is_raised: true, is_witness: true });
         (own.issuing.0, own.launch) = (own.issuing.0 + time.since(own.launch).0, time);
@@ -246,7 +323,7 @@ impl KernelBound {
 
     /// The least sure grounds of any shape.
     pub fn grounds(&self) -> Option<Grounds> {
-        self.shapes.iter().map(|own| own.grounds).max()
+        self.all_shapes().map(|own| own.grounds).max()
     }
 
     /// Whether the arguments of its launches keep every warp from a block that no run reached.
@@ -254,12 +331,17 @@ impl KernelBound {
         let rules_out = |scope: &Scope| {
             scope.is_regular || scope.tally.as_ref().is_some_and(|tally| !tally.blocks.contains_key(&block))
         };
-        !self.scopes.is_empty() && self.scopes.values().all(rules_out)
+        self.all_scopes().next().is_some() && self.all_scopes().all(rules_out)
     }
 
     /// Takes the bound back.
     pub fn withdraw(&mut self, obstacle: Obstacle) {
         self.obstacles.push(obstacle);
+        self.drop_bounds();
+    }
+
+    fn drop_bounds(&mut self) {
         (self.shapes, self.worst, self.warp) = (Vec::new(), None, None);
+        self.deployed.iter_mut().for_each(|own| own.bound = None);
     }
 }

@@ -7,8 +7,8 @@
 use super::accesses::{Access, Route};
 use super::caches::Caches;
 use super::costs::Line;
+use super::dry_run::{Course, Leaning};
 use super::model::Setting;
-use super::regions::RegionId;
 use crate::analysis::IpointId;
 use crate::cfg::{InstructionId, Opcode, Register};
 use crate::machine::{Pipeline, Unit};
@@ -25,6 +25,34 @@ struct Levels {
     worst: u64,
     /// The most that the loads of its region can take beyond `usual`, together.
     rare: f64,
+}
+
+impl Levels {
+    /// Those of a load whose misses a dry run has counted, for `count` executions. A level that at least the share
+    /// `often` of them reach is charged to all.
+    ///
+    /// An ipoint's time is convex in its latencies. So their means give no more than it takes on average.
+    fn counted((course, leaning): (&Course, Leaning), [hit, l2, dram]: [u64; 3], count: u64, often: f64) -> Self {
+        let steps = [(course.beyond_l1, l2.saturating_sub(hit)), (course.beyond_l2, dram - l2)];
+        let up_to = |is_reached: &dyn Fn(f64) -> bool| {
+            hit + steps.iter().filter(|&&(share, _)| is_reached(share)).map(|&(_, step)| step).sum::<u64>()
+        };
+        let beyond = |often: f64| {
+            steps.iter().filter(|&&(share, _)| share < often).map(|&(share, step)| share * step as f64).sum::<f64>()
+        };
+        match leaning {
+            Leaning::Slow => Self {
+                hit,
+                usual: up_to(&|share| share >= often),
+                worst: up_to(&|share| share > 0.0),
+                rare: count as f64 * beyond(often),
+            },
+            Leaning::Fast => {
+                let mean = hit + beyond(f64::INFINITY) as u64;
+                Self { hit, usual: mean, worst: mean, rare: 0.0 }
+            }
+        }
+    }
 }
 
 /// Schedules the ipoints of the launches of one shape.
@@ -53,7 +81,7 @@ struct Pending {
 
 impl<'a> Scheduler<'a> {
     fn access(self, id: InstructionId) -> Option<&'a Access> {
-        self.setting.accesses.position(id).map(|position| &self.setting.accesses.all[position])
+        self.setting.accesses.get(id)
     }
 
     fn pipeline(self, id: InstructionId) -> Pipeline {
@@ -68,6 +96,10 @@ impl<'a> Scheduler<'a> {
 
     /// Those of an access that a warp makes `count` times.
     fn levels(self, access: &Access, count: u64) -> Levels {
+        self.levels_if(access, count, 1.0)
+    }
+
+    fn levels_if(self, access: &Access, count: u64, often: f64) -> Levels {
         let latencies = self.setting.machine.memory.latencies;
         let fixed = |latency| Levels { hit: latency, usual: latency, worst: latency, rare: 0.0 };
         let (fills, sectors) =
@@ -79,6 +111,9 @@ impl<'a> Scheduler<'a> {
             Route::L1 if self.caches.l1.is_some() => (latencies.l1, sectors * fills.l1),
             Route::L1 | Route::L2 => (latencies.l2, f64::INFINITY),
         };
+        if let Some(course) = self.setting.course(access.id) {
+            return Levels::counted(course, [hit, latencies.l2, latencies.dram], count, often);
+        }
         // A warp waits for each fetch of a sector once, whichever warp asked for it.
         let l2_misses = l1_misses.min(sectors * fills.l2);
         let beyond_l2 = l2_misses * (latencies.dram - latencies.l2) as f64;
@@ -140,6 +175,13 @@ impl<'a> Scheduler<'a> {
     /// A later result delays the end by no more than it is later. So misses that are rare add at most
     /// their own latencies, and at most what they would if they came in every execution.
     pub fn misses(self, ipoint: IpointId, count: u64, may_miss: impl Fn(&Access) -> bool) -> Line {
+        // Loads that are in flight together hide each other's misses, but only those that are charged every time.
+        let choices = if self.setting.dry_run.is_some() { &[1.0, 0.5][..] } else { &[1.0] };
+        let lines = choices.iter().map(|&often| self.misses_if(ipoint, count, &may_miss, often));
+        lines.min_by_key(|line| line.at(count)).unwrap_or_default()
+    }
+
+    fn misses_if(self, ipoint: IpointId, count: u64, may_miss: impl Fn(&Access) -> bool, often: f64) -> Line {
         let instructions = self.setting.code.structure.ipg.ipoints[ipoint].instructions;
         let is_load = |access: &&Access| access.waits_for_memory() && may_miss(access);
         let loads = instructions.iter().filter_map(|id| self.access(id)).filter(is_load).collect_vec();
@@ -148,12 +190,15 @@ impl<'a> Scheduler<'a> {
         }
         let time = |level: fn(Levels) -> u64| {
             self.time(ipoint, |access| {
-                if may_miss(access) { level(self.levels(access, count)) } else { self.levels(access, 1).hit }
+                if may_miss(access) { level(self.levels_if(access, count, often)) } else { self.levels(access, 1).hit }
             })
         };
         let (hit, usual, worst) = (self.with_hits(ipoint), time(|own| own.usual), time(|own| own.worst));
-        let budget = |access: &&Access| -> (RegionId, bool) { (access.region, access.route == Route::L1) };
-        let rare: f64 = loads.iter().copied().unique_by(budget).map(|access| self.levels(access, count).rare).sum();
+        let budget = |access: &&Access| {
+            (access.region, access.route == Route::L1, self.setting.course(access.id).map(|_| access.id))
+        };
+        let rare: f64 =
+            loads.iter().copied().unique_by(budget).map(|access| self.levels_if(access, count, often).rare).sum();
         match rare < count as f64 * (worst - usual) as f64 {
             true => Line { each: (usual - hit).into(), once: rare.ceil() as u128 },
             false => Line { each: (worst - hit).into(), once: 0 },

@@ -5,7 +5,7 @@ use super::limits::least_trips;
 use super::regions::statics;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
 use crate::cfg::{FunctionId, InstructionId};
-use crate::execute::{Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
+use crate::execute::{Dimensions, Executed, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
 use crate::profile::{Before, Records, SourceId, Timings};
 use crate::trace::{LaunchRecord, Shape};
 use itertools::Itertools;
@@ -32,6 +32,17 @@ pub struct Scope {
     pub is_regular: bool,
     /// What the calls before them leave open.
     pub before: Before,
+    /// For a launch that no run made, what it has that no run had.
+    pub changes: Option<Changes>,
+}
+
+/// How a launch differs from the recorded ones.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    /// The arguments with other numbers.
+    pub arguments: Vec<usize>,
+    /// Whether its grid or its block is another.
+    pub has_other_shape: bool,
 }
 
 impl Default for Scope {
@@ -47,6 +58,7 @@ impl Default for Scope {
             is_like_the_runs: true,
             is_regular: false,
             before: Before::Settled,
+            changes: None,
         }
     }
 }
@@ -97,6 +109,26 @@ impl Scope {
             } else {
                 Before::Lines
             },
+            changes: None,
+        }
+    }
+
+    /// The same for just one of its recorded launches.
+    pub(super) fn narrowed_to(&self, executed: &Executed) -> Self {
+        Self { launches: vec![executed.launch.clone()], tally: executed.tally.clone().ok(), ..self.clone() }
+    }
+
+    /// That of one launch that no run made.
+    pub(super) fn deployed(executed: &Executed, ranges: &ArgumentRanges, before: Before, changes: Changes) -> Self {
+        Self {
+            launches: vec![executed.launch.clone()],
+            basis: ranges.values().map(|range| range.basis).max().unwrap_or_default(),
+            tally: executed.tally.clone().ok(),
+            stop: executed.tally.as_ref().err().copied(),
+            is_like_the_runs: ranges.values().all(|range| range.is_like_the_runs),
+            before,
+            changes: Some(changes),
+            ..Self::default()
         }
     }
 

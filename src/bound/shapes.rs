@@ -5,7 +5,9 @@ use super::arguments::argument_ranges;
 use super::code::Code;
 use super::costs::Measured;
 use super::counts::Freedom;
+use super::dry_run::Leaning;
 use super::explanation::Explanation;
+use super::extrapolation::{self, Load, Sample};
 use super::limits::limits;
 use super::model::{Setting, Solved};
 use super::recorded::{as_recorded, grounds, regular_limits, with_data};
@@ -13,8 +15,10 @@ use super::{
     Basis, Bound, BoundError, Detail, Evidence, Fault, Grounds, KernelBound, Limit, ObservedLimit, Obstacle, Scope,
     WarpModel, check_facts_on,
 };
+use super::{by_launch, deployed};
 use crate::analysis::LoopId;
 use crate::cfg::FunctionId;
+use crate::execute::Itinerary;
 use crate::ilp::Overflow;
 use crate::profile::Timings;
 use crate::trace::Shape;
@@ -45,42 +49,47 @@ pub fn bound(
 
     // What the launches can run, where a model needs that and their arguments say something of it.
     let code = |&(shape, timings): &(Shape, &Timings)| {
-        let needs_code = grounds(&scopes[&shape], timings) > Grounds::Regular && !scopes[&shape].launches.is_empty();
+        let needs_code =
+            grounds(evidence, &scopes[&shape], timings) > Grounds::Regular && !scopes[&shape].launches.is_empty();
         needs_code.then(|| Code::new(evidence, kernel, &pooled, &scopes[&shape]))
     };
     let codes: Vec<_> = shapes.par_iter().map(code).collect();
     let machine = evidence.profile.machine();
     let launches = shapes.iter().zip(&codes).map(|(&(shape, timings), code)| {
         let (scope, code) = (&scopes[&shape], code.as_ref().unwrap_or(&general));
-        let grounds = grounds(scope, timings);
+        let grounds = grounds(evidence, scope, timings);
         let setting = (grounds > Grounds::Regular).then(|| Setting::new(evidence, code, &machine, (shape, timings)));
-        Launches { shape, timings, scope, grounds, setting }
+        Launches { shape, timings, scope, grounds, setting, dry_run: None }
     });
     let (own, launches) = (Kernel { evidence, function: kernel, pooled: &pooled }, launches.collect_vec());
-    own.find_obstacles(&launches, result);
-    if result.obstacles.is_empty() && own.bound_shapes(&launches, detail, result).is_err() {
-        result.withdraw(Obstacle::Overflow);
+    own.bound_all(&launches, detail, result);
+    if detail == Detail::Explained && result.obstacles.is_empty() && result.faults.is_empty() {
+        result.by_launch = launches.iter().flat_map(|launches| by_launch::bounds(&own, launches)).collect();
     }
+    deployed::add(&own, &machine, detail, result)?;
     drop(launches);
     drop((codes, general));
     (result.pooled, result.scopes) = (pooled, scopes);
     Ok(())
 }
 
-struct Kernel<'a> {
-    evidence: Evidence<'a>,
-    function: FunctionId,
-    pooled: &'a Timings,
+/// One kernel, with the measurements of all its launches.
+pub struct Kernel<'a> {
+    pub evidence: Evidence<'a>,
+    pub function: FunctionId,
+    pub pooled: &'a Timings,
 }
 
 /// The launches of one shape.
-struct Launches<'a> {
-    shape: Shape,
-    timings: &'a Timings,
-    scope: &'a Scope,
-    grounds: Grounds,
+pub struct Launches<'a> {
+    pub shape: Shape,
+    pub timings: &'a Timings,
+    pub scope: &'a Scope,
+    pub grounds: Grounds,
     /// Regular launches need no model.
-    setting: Option<Setting<'a>>,
+    pub setting: Option<Setting<'a>>,
+    /// For a launch that has had a dry run, its itinerary and a recorded launch to extrapolate from.
+    pub dry_run: Option<(&'a Itinerary, Option<&'a Sample>)>,
 }
 
 /// One way to bound a shape.
@@ -111,6 +120,14 @@ impl Candidate {
 }
 
 impl<'a> Kernel<'a> {
+    /// Adds the bounds of some shapes to `result`, or what prevents them.
+    pub fn bound_all(&self, launches: &[Launches<'_>], detail: Detail, result: &mut KernelBound) {
+        self.find_obstacles(launches, result);
+        if result.obstacles.is_empty() && self.bound_shapes(launches, detail, result).is_err() {
+            result.withdraw(Obstacle::Overflow);
+        }
+    }
+
     /// Notes what prevents a bound, and the limits that there are all the same.
     fn find_obstacles(&self, launches: &[Launches<'_>], result: &mut KernelBound) {
         let (mut obstacles, mut all) = (Vec::new(), Vec::new());
@@ -150,6 +167,10 @@ impl<'a> Kernel<'a> {
         }
         let Some((launches, solved, limits)) = worst.filter(|_| detail == Detail::Explained) else { return Ok(()) };
         let Some((setting, bound)) = launches.setting.as_ref().zip(result.worst.as_mut()) else { return Ok(()) };
+        // Data has no say in a launch that has had a dry run.
+        if launches.dry_run.is_some() {
+            return Ok(());
+        }
         let explanation = Explanation { setting, solved: &solved, limits: &limits };
         let further: BTreeMap<LoopId, Cycles> = explanation.further_trips().into_iter().collect();
         for own in &mut result.observed_limits {
@@ -182,7 +203,13 @@ impl<'a> Kernel<'a> {
         let candidate = |measured: Measured| {
             let solved = setting.solve(measured, limits, Freedom::Full)?;
             let own = (solved.bound.clone(), solved.model.clone());
-            let (bound, model) = if measured == Measured::Launch { with_data(recorded()?.0, own)? } else { own };
+            let (mut bound, mut model) =
+                if measured == Measured::Launch { with_data(recorded()?.0, own)? } else { own };
+            bound.measured = bound.parts.head;
+            if let Some((itinerary, sample)) = launches.dry_run {
+                let load = Load::new(setting, &solved, itinerary, Leaning::Slow);
+                extrapolation::complete(&load, sample, &mut bound, &mut model)?;
+            }
             Ok::<_, Overflow>(Candidate { bound, model, solved: Some(solved) })
         };
         let mut choices = setting.choices();

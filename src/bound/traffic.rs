@@ -85,7 +85,7 @@ impl<'a> Traffic<'a> {
         let leaving = share * workload.requests(access).max(workload.lines(access) * of_a_line as f64);
         let region = &workload.setting.accesses.regions.all[access.region];
         let by_size = access.share_within(region.sectors_at_a_slice(self.memory()));
-        let at_slice = by_size.min(self.memory().slice_share(self.stretch(access)));
+        let at_slice = by_size.min(self.memory().mapping.slice_share(self.stretch(access)));
         Requests {
             access,
             region,
@@ -144,7 +144,7 @@ impl<'a> Traffic<'a> {
 
     /// The most rows of one bank that requests in flight can be for.
     fn rows(&self, all: &[Requests<'a>]) -> u64 {
-        let (dram, regions) = (self.memory().dram, &self.workload.setting.accesses.regions);
+        let (mapping, regions) = (&self.memory().mapping, &self.workload.setting.accesses.regions);
         let mut by_region: FxHashMap<RegionId, u64> = FxHashMap::default();
         for own in all.iter().filter(|own| own.reads + own.writes > 0.0) {
             // Each resident warp may be at another of its executions.
@@ -152,13 +152,13 @@ impl<'a> Traffic<'a> {
             let stretches =
                 at_once.0.div_ceil(stretch.0.max(SECTOR_BYTES)) as f64 * self.workload.executions(own.access.block);
             let rows = by_region.entry(own.access.region).or_default();
-            *rows = rows.saturating_add((stretches * dram.rows(stretch) as f64) as u64);
+            *rows = rows.saturating_add((stretches * mapping.rows(stretch) as f64) as u64);
         }
         let within = |(&id, &rows): (&RegionId, &u64)| {
-            rows.min(dram.rows(regions.all[id].bytes) + 2 * (regions.all[id].roots.len() as u64 - 1))
+            rows.min(mapping.rows(regions.all[id].bytes) + 2 * (regions.all[id].roots.len() as u64 - 1))
         };
         let all_of_memory =
-            dram.rows(regions.heap) + if regions.statics > Bytes(0) { dram.rows(regions.statics) } else { 0 };
+            mapping.rows(regions.heap) + if regions.statics > Bytes(0) { mapping.rows(regions.statics) } else { 0 };
         by_region.iter().map(within).fold(0, u64::saturating_add).min(all_of_memory)
     }
 
@@ -224,10 +224,13 @@ impl<'a> Traffic<'a> {
             let shown = own.access.pattern.tiling.filter(|tiling| is_executed || tiling.stretch.0 < LINE_BYTES);
             let stretch = shown.map_or(everywhere, |_| self.stretch(own.access));
             return own.from_all
-                * f64::max(memory.slice * memory.slice_share(stretch), dram.column * memory.channel_share(everywhere));
+                * f64::max(
+                    memory.slice * memory.mapping.slice_share(stretch),
+                    dram.column * memory.mapping.channel_share(everywhere),
+                );
         }
         let at_slice = (own.at_slice / own.from_all.max(f64::MIN_POSITIVE)).min(1.0);
-        let at_channel = memory.channel_share(self.stretch(own.access));
+        let at_channel = memory.mapping.channel_share(self.stretch(own.access));
         let in_flight = (self.bytes_at_once(own.access).0 / SECTOR_BYTES) as f64 * at_channel;
         // The sectors of one line lie in one row, and come together.
         let activations = dram.activations(rows, in_flight).min(own.lines_for_each());
@@ -265,7 +268,7 @@ impl<'a> Traffic<'a> {
     /// The write-back of a whole line that an earlier launch left anywhere.
     fn eviction_time(&self, in_flight: f64) -> f64 {
         let (memory, heap) = (self.memory(), self.workload.setting.accesses.regions.heap);
-        let activations = memory.dram.activations(memory.dram.rows(heap), in_flight);
+        let activations = memory.dram.activations(memory.mapping.rows(heap), in_flight);
         (LINE_BYTES / SECTOR_BYTES) as f64 * memory.dram.column
             + activations * (memory.dram.activation + memory.dram.turnaround)
     }

@@ -6,6 +6,7 @@ use super::error::{Blame, RunFailure};
 use super::ingredients::Hasher;
 use super::layout::Layout;
 use super::names::LOGS;
+use super::plan::{self, LaunchPlan};
 use super::process::{Ending, Process};
 use super::recipe::{Label, Recipe};
 use super::trial::{self, Trial};
@@ -77,6 +78,34 @@ impl<'a> Bench<'a> {
 
     /// Runs the job, and writes the stored run or the trial's finding to `target`.
     pub fn attempt(&mut self, job: &Job, target: &Path) -> Result<(), RunFailure> {
+        self.in_workspace(job, |bench, words, workspace| match &job.trial {
+            Some(trial) => bench.try_out(job, trial, words, workspace, target),
+            None => bench.run(job, words, workspace, target),
+        })
+    }
+
+    /// Runs the job without its launches and copies.
+    pub fn plan(&mut self, job: &Job) -> Result<LaunchPlan, RunFailure> {
+        self.in_workspace(job, |bench, words, workspace| {
+            let recorder =
+                Recorder::for_plan().map_err(|gap| RunFailure::new(Blame::SetUp, gap, "set another TMPDIR"))?;
+            let (_, process) = bench.start(job, words, workspace, &recorder)?;
+            let read_ptx = |names: &[PathBuf]| bench.read_ptx(workspace, names).map_err(bad_trace);
+            plan::conclude(job.recipe.line(job.number), process, recorder, read_ptx)
+        })
+    }
+
+    /// The PTX files that the simulator has named, or none if one of them is gone.
+    fn read_ptx(&self, workspace: &Workspace, names: &[PathBuf]) -> Result<Vec<ProgramFile>, TraceError> {
+        let paths: Option<Vec<_>> = names.iter().unique().map(|name| workspace.find(&self.layout.home, name)).collect();
+        paths.unwrap_or_default().into_iter().map(|path| read_program_files(&[path])).flatten_ok().try_collect()
+    }
+
+    fn in_workspace<T>(
+        &mut self,
+        job: &Job,
+        work: impl FnOnce(&Self, &[OsString], &Workspace) -> Result<T, RunFailure>,
+    ) -> Result<T, RunFailure> {
         let words = job.recipe.words(job.number);
         let layout = self.layout.for_command(&words);
         let is_stopped = || self.stop.load(Ordering::Relaxed);
@@ -90,10 +119,7 @@ impl<'a> Bench<'a> {
         }
         let stamp = |path: &PathBuf| path.metadata().ok().map(|data| (Stamp::of(&data), data.modified().ok()));
         let before = layout.exposed.iter().map(stamp).collect_vec();
-        let result = match &job.trial {
-            Some(trial) => self.try_out(job, trial, &words, &workspace, target),
-            None => self.run(job, &words, &workspace, target),
-        };
+        let result = work(self, &words, &workspace);
         for (path, _) in layout.exposed.iter().zip(before).filter(|(path, before)| stamp(path) != *before) {
             tracing::warn!("{} is not a private copy, and it changed during run {}", path.display(), job.number);
         }
@@ -129,9 +155,7 @@ impl<'a> Bench<'a> {
         let read = capture.read(&mut process);
         let ending = process.finish().map_err(lost_process)?;
         let output = process.last_lines();
-        let ptx: Option<Vec<_>> = capture.ptx_names.iter().unique().map(|name| workspace.find(home, name)).collect();
-        let ptx: Result<Vec<_>, _> =
-            ptx.unwrap_or_default().into_iter().map(|path| read_program_files(&[path])).flatten_ok().try_collect();
+        let ptx = self.read_ptx(workspace, &capture.ptx_names);
         let diagnose = |ptx: &[ProgramFile]| {
             let (stdout, stderr) = (&process.stdout, &process.stderr);
             let Capture { has_launched, has_issued, .. } = capture;

@@ -71,6 +71,9 @@ pub enum CampaignError {
     /// The user or the system asked for a stop.
     #[error("interrupted; {0}\n  help: repeat the command with --resume to make the remaining runs")]
     Interrupted(String),
+    /// The command gives no plan.
+    #[error("the plan failed: {0}")]
+    Plan(Box<RunFailure>),
 }
 
 fn also(others: &[RunNumber]) -> String {

@@ -207,6 +207,12 @@ impl Function {
 }
 
 impl Program {
+    /// The kernels with this mangled or plain name.
+    pub fn kernels_named(&self, name: &str) -> Vec<FunctionId> {
+        let is_meant = |own: &Function| own.is_named(name) && own.kind != FunctionKind::Device;
+        self.functions.iter_enumerated().filter(|(_, own)| is_meant(own)).map(|(id, _)| id).collect()
+    }
+
     /// The PC of a block's first instruction.
     pub fn block_pc(&self, block: BlockId) -> Pc {
         self.instructions[self.blocks[block].instructions.start].pc

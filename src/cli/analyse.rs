@@ -11,7 +11,7 @@ use wcet::analysis::Structure;
 use wcet::bound::{Bounds, Method};
 use wcet::pipeline::{self, Analysis, Baseline, Checks, GateError, PipelineError, Request};
 use wcet::printable::file_stem;
-use wcet::report::{Report, Status, Verdict, write_csv, write_facts, write_html, write_junit, write_text};
+use wcet::report::{Check, Report, Status, Verdict, write_csv, write_facts, write_html, write_junit, write_text};
 use wcet::search::witnesses_in;
 use wcet::trace::{list_sources, read_program_files};
 use wcet::udraw::SeenCalls;
@@ -34,6 +34,7 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     let baseline = baseline.map(|(name, text)| Baseline::parse(&name, &text, arguments.method));
     let checks = Checks {
         deadlines: arguments.deadline.clone(),
+        frame_deadline: arguments.frame_deadline,
         baseline: baseline.transpose().map_err(PipelineError::from)?.map(|baseline| (baseline, arguments.tolerance)),
         validation: (!arguments.validate.is_empty()).then(|| list_sources(&arguments.validate)).transpose()?,
     };
@@ -48,6 +49,9 @@ pub fn run(arguments: &Analyse, verbose: bool) -> Result<Outcome, Failure> {
     let analysis = pipeline::analyse(Request {
         runs: list_sources(&traces)?,
         witnesses: witnesses_in(&traces)?,
+        plan: arguments.record.plan()?,
+        launches: arguments.launch.clone(),
+        frame_start: arguments.frame_start.clone(),
         program,
         facts: facts.clone(),
         method: arguments.method,
@@ -121,11 +125,12 @@ fn write_models(folder: &Path, structure: &Structure, bounds: &Bounds) -> Result
 }
 
 pub fn outcome(report: &Report) -> Outcome {
-    let is_refuted = report.kernels.iter().flat_map(|kernel| &kernel.model_faults).any(|fault| fault.is_raised);
-    let lacks_facts = report.checks.iter().any(|check| check.rests_on_observed_limits);
+    let is_refuted = report.kernels.iter().flat_map(|kernel| &kernel.model_faults).any(|fault| fault.is_raised)
+        || report.frame.as_ref().is_some_and(|frame| frame.is_raised);
+    let is_withheld = report.checks.iter().any(Check::is_withheld);
     if is_refuted || report.checks.iter().any(|check| check.verdict == Verdict::Failed) {
         Outcome::Exceeded
-    } else if lacks_facts || report.kernels.iter().any(|kernel| kernel.status == Status::Unbounded) {
+    } else if is_withheld || report.kernels.iter().any(|kernel| kernel.status == Status::Unbounded) {
         Outcome::Unbounded
     } else {
         Outcome::Success

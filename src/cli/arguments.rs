@@ -9,8 +9,8 @@ use clap::{Args, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use wcet::bound::Method;
-use wcet::pipeline::Deadline;
-use wcet::report::Tolerance;
+use wcet::pipeline::{Deadline, LaunchText};
+use wcet::report::{Duration, Tolerance};
 use wcet::units::Hertz;
 
 const EXIT_CODES: &str = "\
@@ -18,7 +18,7 @@ Exit codes:
   0  every launched kernel has a bound
   1  bad or incomplete input, or a failed run; no bound is printed
   2  bad usage
-  3  a launched kernel has no finite bound, or a check would pass on an observed limit
+  3  a launched kernel has no finite bound, or a check would pass on an observed limit or a doubtful plan
   4  a deadline, a baseline or a validation is exceeded, or a run or a witness exceeds the model";
 
 const EXAMPLES: &str = "\
@@ -26,7 +26,8 @@ Examples:
   wcet analyse --runs 20 -- ./cuda_app
   wcet analyse --cfg dump.txt runs/ --udraw graphs --lp models
   wcet analyse --cfg app.1.sm_70.ptx runs/ --facts facts.toml --validate more-runs/
-  wcet analyse wcet-runs --deadline 40us --baseline last.json --junit wcet.xml";
+  wcet analyse wcet-runs --deadline 40us --baseline last.json --junit wcet.xml
+  wcet analyse wcet-runs --frame-deadline 16ms --plan -- ./cuda_app 1920 1080";
 
 const SEARCH_EXAMPLES: &str = "\
 Examples:
@@ -80,7 +81,7 @@ pub struct Analyse {
     /// The program, as a basic-block dump or PTX [default: what the traces hold or name]
     #[arg(long, value_name = "FILE")]
     pub cfg: Vec<PathBuf>,
-    /// Flow facts in TOML: loop limits, blocks that never run, accesses like the runs', and ranges of arguments
+    /// Flow facts in TOML: loop limits, blocks that never run, accesses like the runs', ranges of arguments, and launches in a frame
     #[arg(long, value_name = "FILE")]
     pub facts: Option<PathBuf>,
     /// How to bound a warp
@@ -92,13 +93,22 @@ pub struct Analyse {
     /// Bound only the kernels with this name, or else whose name holds it; * and ? are wildcards
     #[arg(long, value_name = "PATTERN")]
     pub kernel: Vec<String>,
+    /// Also bound a launch that no run made, as in 'blur<<<120x68,16x16>>>(_,8MiB,1920,1080)'; _ is as recorded
+    #[arg(long, value_name = "LAUNCH", conflicts_with = "record_only")]
+    pub launch: Vec<LaunchText>,
+    /// Start a frame at each launch of this kernel [default: a frame is one run]
+    #[arg(long, value_name = "KERNEL")]
+    pub frame_start: Option<String>,
     /// The core clock, such as 1.2GHz, to show real time [default: the simulator's, if logged]
     #[arg(long, value_name = "FREQUENCY")]
     pub clock: Option<Hertz>,
     /// Exit 4 if a launch bound exceeds this many cycles, or a time such as 40us
     #[arg(long, value_name = "[KERNEL=]TIME", help_heading = "Checks")]
     pub deadline: Vec<Deadline>,
-    /// Exit 4 if a launch bound exceeds the one in this earlier --json report
+    /// Exit 4 if the bound of all launches of a frame together exceeds this many cycles, or a time such as 16ms
+    #[arg(long, value_name = "TIME", help_heading = "Checks")]
+    pub frame_deadline: Option<Duration>,
+    /// Exit 4 if a launch's or the frame's bound exceeds the one in this earlier --json report
     #[arg(long, value_name = "REPORT.json", help_heading = "Checks")]
     pub baseline: Option<PathBuf>,
     /// How far a bound may rise above its baseline

@@ -109,7 +109,7 @@ impl Recordings {
 pub fn run(arguments: &Host, verbose: bool) -> Result<Outcome, Failure> {
     let kernels = arguments.kernels.as_ref().map(|path| KernelBounds::read(path, arguments.clock)).transpose()?;
     if let (Some(kernels), Some(_)) = (&kernels, arguments.deadline) {
-        kernels.require_finished_runs()?;
+        kernels.require_completeness()?;
     }
     let scratch;
     let recordings = match (&arguments.command[..], &arguments.out) {

@@ -17,6 +17,7 @@ use clap::Parser;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use tracing_subscriber::filter::LevelFilter;
+use wcet::bound::BoundError;
 use wcet::campaign::CampaignError;
 use wcet::cfg::CfgError;
 use wcet::pipeline::PipelineError;
@@ -64,6 +65,8 @@ impl Failure {
         match self {
             Self::Usage(_) => 2,
             Self::Pipeline(PipelineError::Gate(error)) if error.is_bad_usage() => 2,
+            Self::Pipeline(PipelineError::Launch(error)) if error.is_bad_usage() => 2,
+            Self::Pipeline(PipelineError::Bound(BoundError::Impossible(..))) => 2,
             _ => 1,
         }
     }

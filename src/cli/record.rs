@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use wcet::campaign::{self, Campaign, Event, INPUT, Launcher, RunNumber};
+use wcet::campaign::{self, Campaign, Event, INPUT, LaunchPlan, Launcher, RunNumber};
 use wcet::cfg::{Program, ProgramFile};
 use wcet::trace::list_sources;
 
@@ -63,6 +63,10 @@ pub struct Record {
     /// Store the runs and analyse nothing, as one task of a job array would
     #[arg(long, requires = "command")]
     pub record_only: bool,
+    /// Record nothing, and also bound the launches that COMMAND would make; no kernel is simulated
+    #[arg(long, requires = "command")]
+    #[arg(conflicts_with_all = ["runs", "inputs", "resume", "launcher", "keep_logs", "record_only"])]
+    plan: bool,
 }
 
 #[derive(Debug, Args)]
@@ -91,8 +95,9 @@ impl Record {
         program: &[ProgramFile],
         jobs: Option<NonZeroUsize>,
     ) -> Result<Option<PathBuf>, Failure> {
-        if self.command.is_empty() {
-            return Ok(None);
+        let out = self.out.clone().unwrap_or_else(|| DEFAULT_FOLDER.into());
+        if self.command.is_empty() || self.plan {
+            return Ok((self.plan && (traces.is_empty() || self.out.is_some())).then_some(out));
         }
         let inputs = self.inputs()?;
         let runs = self.runs.map_or(inputs.len().max(1), NonZeroUsize::get);
@@ -103,7 +108,6 @@ impl Record {
         if !program.is_empty() {
             Program::parse(program)?;
         }
-        let out = self.out.clone().unwrap_or_else(|| DEFAULT_FOLDER.into());
         // A mistyped path must fail before the long work. The runs may yet mend their own folder.
         let is_other = |path: &&PathBuf| std::path::absolute(path).ok() != std::path::absolute(&out).ok();
         list_sources(&traces.iter().filter(is_other).cloned().collect_vec())?;
@@ -125,6 +129,20 @@ impl Record {
         };
         record(&campaign)?;
         Ok(Some(campaign.out))
+    }
+
+    /// What the command would launch, if that is asked for.
+    pub fn plan(&self) -> Result<Option<LaunchPlan>, Failure> {
+        if !self.plan {
+            return Ok(None);
+        }
+        let campaign = Campaign {
+            first_seed: self.first_seed.map(RunNumber),
+            timeout: self.timeout,
+            shared: self.share.clone(),
+            ..Campaign::new(self.command.clone(), PathBuf::new())
+        };
+        Ok(Some(until_signalled(|stop| campaign.plan(stop))??))
     }
 
     /// The user's files that the runs are made from.

@@ -97,7 +97,7 @@ impl Interpreter<'_> {
             return Ok(None);
         };
         let times = last.map_or(0, |last| last + 1);
-        self.tally.repeat(&iteration, times);
+        self.tally.repeat(iteration, times);
         *now = start;
         now.change_moving(mask, |value| self.domain.over(value, counter, times, times));
         Ok(Some(Leap { counter, last, rest }))

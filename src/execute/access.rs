@@ -3,6 +3,7 @@
 use super::Field;
 use super::addresses::{PARAMETER_STRIDE, space_at, window};
 use super::interpreter::{Interpreter, Site};
+use super::itinerary::{FUEL_OF_A_RUN, Leg, Visit};
 use super::state::{State, lanes};
 use super::symbolic::in_register;
 use super::tally::Access;
@@ -57,6 +58,12 @@ impl Interpreter<'_> {
             is_by_data: is_scattered || site.active.may != site.active.must,
         };
         self.tally.note_access(site.id, access);
+        if self.keeps_visits && !is_scattered && access.space == Some(Space::Global) {
+            let addresses = targets.iter().map(|target| target.address.base);
+            let visit = Visit::new(site.id, addresses, bytes, self.domain.row(targets[0].address.slopes));
+            self.fuel = self.fuel.saturating_sub(FUEL_OF_A_RUN * visit.run_count());
+            self.tally.legs.push(Leg::Visit(visit));
+        }
         if self.memory.is_some() {
             let generic = |own: &Target| {
                 own.space.map(|space| (space, DeviceAddress(window(space).wrapping_add(own.address.base))))

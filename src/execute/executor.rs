@@ -24,6 +24,19 @@ pub struct Executed {
     pub chooses_lines: bool,
 }
 
+impl Executed {
+    /// A launch, given what its execution found.
+    pub fn new(structure: &Structure, kernel: FunctionId, launch: Launch, tally: Result<Tally, Stop>) -> Self {
+        // An execution does not follow shared memory or inexact arithmetic, and the analysis of
+        // dependence does not know the arguments. Either can show that data has no say.
+        let is_regular =
+            tally.as_ref().is_ok_and(|tally| !tally.depends_on_data) || structure.dependence(kernel).is_regular();
+        let can_run = |block| tally.as_ref().map_or(true, |tally| tally.blocks.contains_key(&block));
+        let chooses_lines = !is_regular && structure.dependence(kernel).chooses_lines(&structure.program, can_run);
+        Self { launch, tally, is_regular, chooses_lines }
+    }
+}
+
 type Entry = Arc<OnceLock<(Arc<Executed>, Option<Arc<WarpPaths>>)>>;
 
 /// Executes the launches of one program.
@@ -58,14 +71,7 @@ impl<'s> Executor<'s> {
             let paths = execution.as_ref().ok().zip(launch.dimensions).filter(|_| is_checked);
             let paths = paths.map(|(execution, dimensions)| Arc::new(execution.paths.by_warp(dimensions)));
             let tally = execution.map(|execution| execution.tally);
-            // An execution does not follow shared memory or inexact arithmetic, and the analysis of
-            // dependence does not know the arguments. Either can show that data has no say.
-            let is_regular = tally.as_ref().is_ok_and(|tally| !tally.depends_on_data)
-                || self.structure.dependence(kernel).is_regular();
-            let can_run = |block| tally.as_ref().map_or(true, |tally| tally.blocks.contains_key(&block));
-            let chooses_lines =
-                !is_regular && self.structure.dependence(kernel).chooses_lines(&self.structure.program, can_run);
-            (Arc::new(Executed { launch: launch.clone(), tally, is_regular, chooses_lines }), paths)
+            (Arc::new(Executed::new(self.structure, kernel, launch.clone(), tally)), paths)
         };
         entry.get_or_init(work).clone()
     }

@@ -28,6 +28,8 @@ pub struct Interpreter<'a> {
     /// Where memory is known, the latest access.
     pub touch: Touch,
     pub tally: Tally,
+    /// Whether that gets its legs.
+    pub keeps_visits: bool,
     /// For each access to known global addresses, its execution with the most sectors, and how that moves.
     pub widest: FxHashMap<InstructionId, (Transactions, Slopes)>,
     /// How many more instructions may be executed.
@@ -68,6 +70,7 @@ impl<'a> Interpreter<'a> {
             memory: None,
             touch: Touch::default(),
             tally: Tally::default(),
+            keeps_visits: false,
             widest: FxHashMap::default(),
             fuel,
             open_loops: 0,

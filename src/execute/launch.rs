@@ -91,7 +91,13 @@ pub struct Dimensions {
 }
 
 impl Dimensions {
-    pub(super) fn threads_in_a_block(self) -> u64 {
+    /// Those of a launch.
+    pub fn of(record: &LaunchRecord) -> Self {
+        Self { grid: record.grid, block: record.block }
+    }
+
+    /// Threads in a thread block.
+    pub fn threads_in_a_block(self) -> u64 {
         self.block.into_iter().map(u64::from).fold(1, u64::saturating_mul)
     }
 
@@ -100,8 +106,13 @@ impl Dimensions {
         self.threads_in_a_block().div_ceil(LANES)
     }
 
+    /// Thread blocks in the grid.
+    pub fn thread_blocks(self) -> u64 {
+        self.grid.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+    }
+
     /// Whether CUDA allows a launch of this size.
-    pub(super) fn are_possible(self) -> bool {
+    pub fn are_possible(self) -> bool {
         (1..=1024).contains(&self.threads_in_a_block())
             && self.grid.iter().all(|&size| (1..=i32::MAX as u32).contains(&size))
     }
@@ -130,9 +141,6 @@ impl Launch {
 
     fn with(record: &LaunchRecord, fields: impl Iterator<Item = Field>) -> Self {
         let known = |field: Field| field.value_in(record).map(|value| (field, Values { min: value, max: value }));
-        Self {
-            dimensions: Some(Dimensions { grid: record.grid, block: record.block }),
-            arguments: fields.filter_map(known).collect(),
-        }
+        Self { dimensions: Some(Dimensions::of(record)), arguments: fields.filter_map(known).collect() }
     }
 }

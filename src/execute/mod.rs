@@ -12,6 +12,7 @@
 //! | `acceleration`, `classes` | Many iterations, and many warps, in one execution |
 //! | `transactions`, `tally`, `census` | What one access needs, what one warp does, and what all do together |
 //! | `executor`, `paths` | Recorded launches, and the paths that their warps are checked against |
+//! | `itinerary` | The addresses of each warp in order, for a launch that no run made |
 //! | `replay` | The same instructions with all of memory known |
 
 mod acceleration;
@@ -25,6 +26,7 @@ mod control;
 mod domain;
 mod executor;
 mod interpreter;
+mod itinerary;
 mod launch;
 mod memory;
 mod paths;
@@ -41,6 +43,7 @@ mod warp;
 
 pub use census::{Attendance, Census, Tiling};
 pub use executor::{Executed, Executor};
+pub use itinerary::{BlockClass, Itinerary, Leg, Total, Visit, Walk};
 pub use launch::{Dimensions, Field, Launch, Values};
 pub use memory::Contents;
 pub use paths::{Mismatch, Paths, WarpPaths};
@@ -103,9 +106,11 @@ pub fn execute(plan: &Plan<'_>, launch: &Launch) -> Result<Execution, Stop> {
     }
     let run = |counted: Vec<Field>, fuel: u64| {
         let mut execution = Execution::default();
-        Classes { plan, launch, counted, fuel }.run(|class, tally| {
-            execution.paths.add(class, &tally.blocks);
-            execution.tally.add_class(&tally);
+        Classes { plan, launch, counted, fuel, keeps_visits: false }.run(|warps| {
+            for (class, tally) in warps {
+                execution.paths.add(&class, &tally.blocks);
+                execution.tally.add_class(&tally);
+            }
         })?;
         Ok(execution)
     };

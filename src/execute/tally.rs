@@ -1,6 +1,7 @@
 //! What warps do: the blocks that they run, their loops' iterations and their accesses.
 
 use super::Census;
+use super::itinerary::Leg;
 use crate::analysis::LoopId;
 use crate::cfg::{BlockId, InstructionId, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -67,6 +68,8 @@ pub struct Tally {
     pub census: Census,
     /// Whether data has a say in any branch, guard or address.
     pub depends_on_data: bool,
+    /// One warp's way through global memory, where an itinerary is made.
+    pub legs: Vec<Leg>,
 }
 
 impl Tally {
@@ -102,8 +105,11 @@ impl Tally {
     }
 
     /// Adds what the same warp does in `times` iterations that are each like `iteration`.
-    pub(super) fn repeat(&mut self, iteration: &Self, times: u64) {
-        self.absorb(iteration, |own, each| own.saturating_add(each.saturating_mul(times)));
+    pub(super) fn repeat(&mut self, iteration: Self, times: u64) {
+        self.absorb(&iteration, |own, each| own.saturating_add(each.saturating_mul(times)));
+        if times > 0 && !iteration.legs.is_empty() {
+            self.legs.push(Leg::Repeat(times, iteration.legs));
+        }
     }
 
     /// Takes in other warps of the same launch.

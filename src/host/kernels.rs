@@ -37,9 +37,15 @@ impl KernelBounds {
         Ok(Self { path: path.into(), report, clock })
     }
 
-    /// Refuses a report that leaves out unfinished runs. The slowest run is the likeliest to be
+    /// Refuses a report that leaves out unfinished runs or unplanned launches. The slowest run is the likeliest to be
     /// among them, so no deadline may rest on it.
-    pub fn require_finished_runs(&self) -> Result<(), HostError> {
+    pub fn require_completeness(&self) -> Result<(), HostError> {
+        if let Some(doubt) = self.report.plan.as_ref().and_then(|plan| plan.doubt.as_ref()) {
+            let cause = format!("no deadline can rest on it, since its plan may be incomplete: {doubt}");
+            return Err(
+                self.refusal(cause, "give `wcet analyse` the launches with --launch, and make the report again")
+            );
+        }
         if self.report.pending_runs.is_empty() {
             return Ok(());
         }

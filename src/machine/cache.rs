@@ -68,6 +68,13 @@ impl Cache {
         }
     }
 
+    /// The set of a line, by its number. A hash is taken to do no worse than none, which gives the set if
+    /// `is_upper`, and no better than one of all the number's digits.
+    pub fn set_of(&self, line: u64, is_upper: bool) -> u64 {
+        let digits = std::iter::successors(Some(line), |rest| Some(rest / self.sets.max(2)).filter(|&rest| rest > 0));
+        (if self.is_linear || is_upper { line } else { digits.fold(0, u64::wrapping_add) }) % self.sets
+    }
+
     /// How many lines it has.
     pub fn lines(&self) -> u64 {
         self.sets.saturating_mul(self.ways)

@@ -2,13 +2,10 @@
 
 use super::options::{ClockDomain, number};
 use super::{Options, SECTOR_BYTES};
-use crate::units::{Bytes, DeviceAddress};
 
 /// The simulator's timings, in the order in which they may be given without names.
 const TIMINGS: [&str; 14] =
     ["nbk", "CCD", "RRD", "RCD", "RAS", "RP", "RC", "CL", "WL", "CDLR", "WR", "nbkgrp", "CCDL", "RTPL"];
-/// Without a mapping of its own, the simulator counts rows from this bit of an address.
-const LOWEST_ROW_BIT: u32 = 13;
 /// The queues that a request passes inside a channel: to the scheduler, to its bank, and two back.
 const STAGES: u64 = 4;
 
@@ -19,18 +16,18 @@ pub struct Dram {
     pub column: f64,
     /// What it adds to that if the bank has to change rows first.
     pub activation: f64,
+    /// The least time between two changes of row in different banks.
+    pub between_activations: f64,
     /// What it adds if the bus has to change from reading to writing and back.
     pub turnaround: f64,
     /// The latency of a read that finds another row open.
     pub latency: f64,
     /// How many requests the scheduler chooses among.
-    queue: u64,
-    /// The consecutive bytes that hold one row of each bank of every channel.
-    row_span: Bytes,
+    pub queue: u64,
 }
 
 impl Dram {
-    pub(super) fn new(options: &Options, channels: u64) -> Self {
+    pub(super) fn new(options: &Options) -> Self {
         let timing = |name: &str| {
             let find = |list: &str| {
                 let mut entries = list.trim_matches('"').split(':').zip(TIMINGS);
@@ -55,22 +52,12 @@ impl Dram {
         Self {
             column: in_core_cycles(column),
             activation: in_core_cycles(row_cycle.max(timing("RRD")).saturating_sub(column)),
+            between_activations: in_core_cycles(timing("RRD")),
             turnaround: in_core_cycles(timing("CL") + 2 * burst + timing("CDLR") + 2),
             latency: options.number("dram_latency") as f64
                 + in_core_cycles(STAGES + timing("RP") + timing("RCD") + timing("CL") + column),
             queue: if is_in_order { 1 } else { options.number("gpgpu_frfcfs_dram_sched_queue_size").max(1) },
-            row_span: row_span(options, channels),
         }
-    }
-
-    /// The row that an address lies in.
-    pub fn row_of(&self, address: DeviceAddress) -> u64 {
-        address.0 / self.row_span.0
-    }
-
-    /// The most rows that some consecutive bytes have in one bank.
-    pub fn rows(&self, bytes: Bytes) -> u64 {
-        bytes.0.div_ceil(self.row_span.0).saturating_add(1)
     }
 
     /// The most changes of row for each request, if a bank's requests are for `rows` rows and come
@@ -81,15 +68,4 @@ impl Dram {
     pub fn activations(&self, rows: u64, in_flight: f64) -> f64 {
         (rows as f64 / in_flight.clamp(1.0, self.queue as f64)).min(1.0)
     }
-}
-
-/// A mapping has a letter for each bit of an address. After `dramid@`, the channel's bits are not among them.
-fn row_span(options: &Options, channels: u64) -> Bytes {
-    let span = |mapping: &str| {
-        let bits = mapping.rsplit(';').next()?.chars().filter(char::is_ascii_alphanumeric);
-        let lowest = bits.rev().take(u32::BITS as usize).position(|bit| bit.eq_ignore_ascii_case(&'R'));
-        let channels = if mapping.starts_with("dramid@") { channels } else { 1 };
-        Some(channels.saturating_mul(1 << lowest.map_or(LOWEST_ROW_BIT, |bit| bit as u32)))
-    };
-    Bytes(options.parsed("gpgpu_mem_addr_mapping", span).unwrap_or(1))
 }

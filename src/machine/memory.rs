@@ -2,12 +2,9 @@
 
 use super::core::STAGES;
 use super::options::{ClockDomain, number};
-use super::{BANKS, Cache, Dram, LINE_BYTES, Options, SECTOR_BYTES};
-use crate::units::{Bytes, DeviceAddress};
+use super::{BANKS, Cache, Dram, Location, Mapping, Options, SECTOR_BYTES};
+use crate::units::Bytes;
 
-/// The consecutive bytes that belong to one channel in every tested configuration, and in any other
-/// that does not say.
-const INTERLEAVE_BITS: u64 = 8;
 /// The header of a packet in the crossbar.
 const HEADER_BYTES: u64 = 8;
 /// The queues that a miss passes in its SM: two on the way out, and four on the way back.
@@ -70,30 +67,22 @@ pub struct Memory {
     pub dram: Dram,
     /// The SMs.
     pub sms: u64,
-    channels: u64,
-    slices: u64,
-    interleave: Bytes,
-    /// Whether consecutive bytes are dealt out evenly. A random mapping, or a hash that is taken
-    /// modulo the number of slices, gives some slices up to twice their share.
-    is_even: bool,
+    /// The banks of an L1 cache, each of which takes one sector in a cycle.
+    pub l1_banks: u64,
+    /// Where each address lies.
+    pub mapping: Mapping,
+    /// One slice of L2.
+    l2_slice: Option<Cache>,
 }
 
 impl Memory {
     pub(super) fn new(options: &Options) -> Self {
-        let channels = options.number("gpgpu_n_mem").max(1);
-        let slices = channels * options.number("gpgpu_n_sub_partition_per_mchannel").max(1);
-        let is_even = match options.number("gpgpu_memory_partition_indexing") {
-            0 => true,
-            1 | 2 => channels.is_power_of_two(),
-            _ => false,
-        };
-        let interleave = |mapping: &str| number(mapping.strip_prefix("dramid@")?.split(';').next()?);
-        let interleave = options.parsed("gpgpu_mem_addr_mapping", interleave).unwrap_or(INTERLEAVE_BITS);
+        let mapping = Mapping::new(options);
         let unless_perfect =
             |name| Cache::new(options, name).filter(|_| !options.is_on("gpgpu_perfect_inst_const_cache"));
         let l2 = Cache::new(options, "gpgpu_cache:dl2").filter(|_| !options.is_on("gpgpu_cache:dl2_texture_only"));
         let sms_in_a_cluster = options.number("gpgpu_n_cores_per_cluster").max(1);
-        let (dram, crossbar) = (Dram::new(options, channels), Crossbar::new(options));
+        let (dram, crossbar) = (Dram::new(options), Crossbar::new(options));
         Self {
             latencies: Latencies::new(options, crossbar, &dram),
             instructions: unless_perfect("gpgpu_cache:il1"),
@@ -104,11 +93,11 @@ impl Memory {
             flushes_l1: options.is_on("gpgpu_flush_l1_cache"),
             protected_share: options.number("gpgpu_l1_cache_write_ratio") as f64 / 100.0,
             l2: l2.map(|slice| Cache {
-                sets: slice.sets.saturating_mul(if is_even { slices } else { 1 }),
+                sets: slice.sets.saturating_mul(if mapping.is_even { mapping.slices } else { 1 }),
                 is_linear: false,
                 ..slice
             }),
-            l2_lines: l2.map_or(0, |slice| slice.lines().saturating_mul(slices)),
+            l2_lines: l2.map_or(0, |slice| slice.lines().saturating_mul(mapping.slices)),
             keeps_copies: options.is_on("gpgpu_perf_sim_memcpy") && !options.is_on("gpgpu_flush_l2_cache"),
             bank_turn: (BANKS.div_ceil(options.number("gpgpu_shmem_num_banks").max(1))
                 * options.number("gpgpu_shmem_warp_parts").max(1)) as f64,
@@ -116,10 +105,9 @@ impl Memory {
             slice: crossbar.sector.max(options.cycle_of(ClockDomain::L2)),
             dram,
             sms: options.number("gpgpu_n_clusters").max(1) * sms_in_a_cluster,
-            channels,
-            slices,
-            interleave: Bytes(1 << interleave.min(u32::BITS.into())),
-            is_even,
+            l1_banks: options.number("gpgpu_l1_banks").max(1),
+            mapping,
+            l2_slice: l2,
         }
     }
 
@@ -132,27 +120,22 @@ impl Memory {
         Some(Cache { ways: ways.max(1), ..l1 })
     }
 
-    /// The channel and the slice of an address, if the mapping has no hash. No bound rests on this.
-    pub fn place_of(&self, DeviceAddress(address): DeviceAddress) -> (u64, u64) {
-        let (channel, in_a_channel) = (address / self.interleave.0 % self.channels, self.slices / self.channels);
-        (channel, channel * in_a_channel + address / LINE_BYTES % in_a_channel)
+    /// A number for the lines of L2 that one at some location competes with, and how many of them fit. A hash
+    /// is taken to spread lines over all that it chooses among.
+    pub fn l2_set(&self, location: Location) -> (u64, u64) {
+        match self.l2_slice.filter(|_| !self.mapping.is_hashed) {
+            Some(slice) if slice.is_linear => {
+                (location.slice * slice.sets + location.in_slice / slice.line.0 % slice.sets, slice.ways)
+            }
+            Some(slice) => (location.slice, slice.lines()),
+            None => (0, self.l2_lines),
+        }
     }
 
     /// Whether L2 has room for several stretches of memory at once.
     pub fn l2_holds(&self, stretches: &[Bytes]) -> bool {
         self.l2
             .is_some_and(|l2| stretches.iter().map(|&bytes| l2.ways_for(bytes)).fold(0, u64::saturating_add) <= l2.ways)
-    }
-
-    /// The greatest share of some consecutive bytes that one slice of L2 gets.
-    pub fn slice_share(&self, bytes: Bytes) -> f64 {
-        let imbalance = if self.is_even { 1.0 } else { 2.0 };
-        (imbalance * bytes.greatest_share(self.slices, self.interleave)).min(1.0)
-    }
-
-    /// The same for one channel of DRAM.
-    pub fn channel_share(&self, bytes: Bytes) -> f64 {
-        (self.slice_share(bytes) * (self.slices / self.channels) as f64).min(1.0)
     }
 }
 

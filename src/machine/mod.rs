@@ -6,14 +6,18 @@
 //! checks them on its tested configurations.
 
 mod cache;
+mod capacity;
 mod core;
 mod dram;
+mod mapping;
 mod memory;
 mod options;
 
 pub use self::core::{Core, Pipeline, Unit};
 pub use cache::Cache;
+pub use capacity::{Capacity, Resources};
 pub use dram::Dram;
+pub use mapping::{Location, Mapping};
 pub use memory::{Latencies, Memory};
 pub use options::{DEFAULT_NAME, Options};
 
@@ -35,6 +39,10 @@ pub struct Machine {
     pub core: Core,
     /// All that lies behind an SM's load and store unit.
     pub memory: Memory,
+    /// What one SM has for its thread blocks.
+    pub capacity: Capacity,
+    /// What each thread block of a launch adds to the time before its first issue.
+    pub block_latency: u64,
     /// The core clock, if it is known.
     pub clock: Option<Hertz>,
     /// Whether it is the [default](DEFAULT_NAME), for want of a configuration.
@@ -48,6 +56,8 @@ impl Machine {
         Self {
             core: Core::new(options),
             memory: Memory::new(options),
+            capacity: Capacity::new(options),
+            block_latency: options.number("gpgpu_TB_launch_latency"),
             clock: megahertz.and_then(|megahertz| format!("{megahertz}MHz").parse().ok()),
             is_assumed: options.get("gpgpu_cache:dl2").is_none(),
         }

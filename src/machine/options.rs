@@ -9,9 +9,10 @@ const STOP_OPTIONS: [&str; 4] = ["gpgpu_max_cycle", "gpgpu_max_insn", "gpgpu_max
 pub const DEFAULT_NAME: &str = "SM75_RTX2060 with the longer arithmetic times of SM7_QV100";
 
 /// Every option that the model reads, with its value on that GPU.
-const DEFAULTS: [(&str, &str); 57] = [
+const DEFAULTS: [(&str, &str); 62] = [
     ("dram_data_command_freq_ratio", "4"),
     ("dram_latency", "96"),
+    ("gpgpu_TB_launch_latency", "0"),
     ("gpgpu_adaptive_cache_config", "1"),
     ("gpgpu_cache:dl1", "S:4:128:64,L:T:m:L:L,A:256:32,16:0,32"),
     ("gpgpu_cache:dl2", "S:64:128:16,L:B:m:L:P,A:192:4,32:0,32"),
@@ -28,6 +29,7 @@ const DEFAULTS: [(&str, &str); 57] = [
     ("gpgpu_frfcfs_dram_sched_queue_size", "64"),
     ("gpgpu_gmem_skip_L1D", "0"),
     ("gpgpu_inst_fetch_throughput", "4"),
+    ("gpgpu_l1_banks", "4"),
     ("gpgpu_l1_cache_write_ratio", "25"),
     ("gpgpu_l1_latency", "32"),
     ("gpgpu_l2_rop_latency", "194"),
@@ -49,8 +51,11 @@ const DEFAULTS: [(&str, &str); 57] = [
     ("gpgpu_perfect_inst_const_cache", "1"),
     ("gpgpu_reg_file_port_throughput", "2"),
     ("gpgpu_shader_core_pipeline", "1024:32"),
+    ("gpgpu_shader_cta", "16"),
+    ("gpgpu_shader_registers", "65536"),
     ("gpgpu_shmem_option", "32,64"),
     ("gpgpu_shmem_num_banks", "32"),
+    ("gpgpu_shmem_size", "65536"),
     ("gpgpu_shmem_warp_parts", "1"),
     ("gpgpu_smem_latency", "30"),
     ("gpgpu_sub_core_model", "1"),

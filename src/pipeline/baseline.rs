@@ -2,7 +2,7 @@
 
 use super::gates::compare;
 use super::growth::growth;
-use super::{GateError, Selection};
+use super::{GateError, Selection, frame_checks};
 use crate::bound::Method;
 use crate::report::earlier::{EarlierKernel, EarlierReport};
 use crate::report::words::grouped;
@@ -61,7 +61,19 @@ impl Baseline {
                 ..Check::new(CheckKind::Baseline, &kernel.name, Verdict::Undecided, message)
             }
         });
-        Ok(compared.chain(added).collect())
+        Ok(compared.chain(added).chain(self.frame(report, tolerance)?).collect())
+    }
+
+    /// Compares the frames, if both reports have one.
+    fn frame(&self, report: &Report, tolerance: Tolerance) -> Result<Option<Check>, GateError> {
+        let Some((old, new)) = self.report.frame.as_ref().zip(report.frame.as_ref()) else { return Ok(None) };
+        if old.starts_with != new.starts_with {
+            return Err(GateError::Baseline(self.file.clone(), "it was made with another --frame-start".into()));
+        }
+        Ok(old.bound.and_then(|before| {
+            let (limit, against) = limit(before, tolerance);
+            frame_checks::baseline(old, new, limit, &against)
+        }))
     }
 
     /// What an earlier kernel has become. One whose parameters changed has another mangled name, and
@@ -93,15 +105,21 @@ impl Baseline {
         new: &KernelReport,
         tolerance: Tolerance,
     ) -> Check {
-        let limit = tolerance.above(before);
-        let mut against = format!("its baseline of {}", grouped(before.0));
-        if limit > before {
-            against += &format!(" and its tolerance of {}", grouped(limit.since(before).0));
-        }
+        let (limit, against) = limit(before, tolerance);
         let configurations = self.report.configuration_hash.as_ref().zip(report.configuration_hash.as_ref());
         let differs =
             configurations.filter(|(old, new)| old != new).map(|_| "the simulator's configuration differs".into());
         let causes = differs.into_iter().chain(growth((&self.report, old), (report, new)));
         compare(CheckKind::Baseline, new, limit, &against, causes.collect())
     }
+}
+
+/// The highest bound that passes, and the same in words.
+fn limit(before: Cycles, tolerance: Tolerance) -> (Cycles, String) {
+    let limit = tolerance.above(before);
+    let mut against = format!("its baseline of {}", grouped(before.0));
+    if limit > before {
+        against += &format!(" and its tolerance of {}", grouped(limit.since(before).0));
+    }
+    (limit, against)
 }

@@ -2,7 +2,7 @@
 
 use crate::report::words::grouped;
 use crate::report::{BadQuantity, Duration};
-use crate::report::{Check, CheckKind, KernelReport, Report, Status, Verdict};
+use crate::report::{Check, CheckKind, KernelReport, OF_THE_FRAME, Report, Status, Verdict};
 use crate::units::Cycles;
 use itertools::Itertools;
 use std::cmp::Reverse;
@@ -42,6 +42,17 @@ pub enum GateError {
         "a deadline is given as a time, and the traces do not show the clock\n  help: add --clock 1.2GHz, or give the deadline in cycles"
     )]
     NoClock,
+    /// A frame's deadline is given, and some of its kernels are not bounded.
+    #[error("--kernel leaves out a kernel that the frame launches\n  help: leave out --kernel or --frame-deadline")]
+    NoFrame,
+    /// No run launches the kernel that is to start each frame.
+    #[error(
+        "--frame-start {0}: the runs, or the plan, launch no kernel of that name\n  help: use a kernel's mangled or plain name"
+    )]
+    NoFrameStart(String),
+    /// The classic method is asked for a launch that no run made.
+    #[error("the classic method bounds only what the runs showed\n  help: leave out --method for --launch and --plan")]
+    ClassicDeployment,
     /// The baseline cannot be compared with.
     #[error("{0}: {1}\n  help: a baseline is the output of `wcet analyse --json` for the same kernels and method")]
     Baseline(String, String),
@@ -50,7 +61,7 @@ pub enum GateError {
 impl GateError {
     /// Whether the request cannot be meant as it is, whatever the runs show.
     pub fn is_bad_usage(&self) -> bool {
-        matches!(self, Self::UnknownKernel(..) | Self::NoSuchKernel { .. } | Self::NoneSelected | Self::NoClock)
+        !matches!(self, Self::Pending(_) | Self::NotRun(_) | Self::Baseline(..))
     }
 }
 
@@ -82,15 +93,21 @@ pub fn check_deadlines(report: &Report, deadlines: &[Deadline]) -> Result<Vec<Ch
         kernel.name == name || kernel.demangled == name || report.functions.iter().any(signature)
     };
     for name in deadlines.iter().filter_map(|deadline| deadline.kernel.as_deref()) {
-        match report.kernels.iter().filter(|kernel| is_named(kernel, name)).map(|kernel| kernel.launches).max() {
+        match report
+            .kernels
+            .iter()
+            .filter(|kernel| is_named(kernel, name))
+            .map(|kernel| kernel.status != Status::NotRun)
+            .max()
+        {
             None => {
                 return Err(GateError::UnknownKernel(
                     name.into(),
                     report.kernels.iter().map(|kernel| &kernel.demangled).join(", "),
                 ));
             }
-            Some(0) => return Err(GateError::NotRun(name.into())),
-            Some(_) => {}
+            Some(false) => return Err(GateError::NotRun(name.into())),
+            Some(true) => {}
         }
     }
     let limits: Vec<_> = deadlines
@@ -147,7 +164,17 @@ pub(super) fn compare(
     against: &str,
     causes: Vec<String>,
 ) -> Check {
-    let (name, value) = (&kernel.demangled, kernel.launch.bound);
+    compare_bound(kind, (&kernel.name, &kernel.demangled), kernel.launch.bound, (limit, against), causes)
+}
+
+/// The same for any bound, which has one name in the JSON and one in sentences.
+pub(super) fn compare_bound(
+    kind: CheckKind,
+    (subject, name): (&str, &str),
+    value: Option<Cycles>,
+    (limit, against): (Cycles, &str),
+    causes: Vec<String>,
+) -> Check {
     let (verdict, message) = match value {
         None => (Verdict::Undecided, format!("{name} has no bound to compare with {against}")),
         Some(bound) if bound <= limit => {
@@ -166,23 +193,38 @@ pub(super) fn compare(
         }
     };
     let causes = if verdict == Verdict::Failed { causes } else { Vec::new() };
-    Check { value, limit: Some(limit), causes, ..Check::new(kind, &kernel.name, verdict, message) }
+    Check { value, limit: Some(limit), causes, ..Check::new(kind, subject, verdict, message) }
 }
 
 /// Leaves a check undecided if it has passed on a bound that promises too little.
 pub(super) fn withhold(report: &Report, check: Check) -> Check {
-    let kernel = report.kernels.iter().find(|kernel| kernel.name == check.kernel);
-    let Some(kernel) = kernel.filter(|_| check.verdict == Verdict::Passed) else { return check };
-    let (reason, causes) = match &kernel.observed_limits[..] {
-        _ if kernel.model_faults.iter().any(|fault| fault.is_raised) => {
-            ("a run or a witness shows the model to be wrong", Vec::new())
-        }
-        [] => return check,
-        limits => (
-            "that rests on observed limits. Review those that --write-facts writes, and pass them with --facts",
-            limits.iter().map(|limit| limit.description.clone()).collect(),
-        ),
+    if check.verdict != Verdict::Passed {
+        return check;
+    }
+    let frame = report.frame.as_ref().filter(|_| check.kernel == OF_THE_FRAME);
+    let is_in_frame = |name: &str| frame.is_some_and(|frame| frame.kernels.iter().any(|own| own.name == name));
+    let kernels = report.kernels.iter().filter(|kernel| kernel.name == check.kernel || is_in_frame(&kernel.name));
+    let mut faults = kernels.clone().flat_map(|kernel| &kernel.model_faults);
+    let limits =
+        frame.iter().flat_map(|frame| &frame.observed_limits).chain(kernels.flat_map(|kernel| &kernel.observed_limits));
+    let causes = limits.map(|limit| limit.description.clone()).collect_vec();
+    let undecided = |reason: &str| Check {
+        verdict: Verdict::Undecided,
+        message: format!("{}, but {reason}", check.message),
+        ..check.clone()
     };
-    let message = format!("{}, but {reason}", check.message);
-    Check { verdict: Verdict::Undecided, rests_on_observed_limits: !causes.is_empty(), message, causes, ..check }
+    if faults.any(|fault| fault.is_raised) || frame.is_some_and(|frame| frame.is_raised) {
+        undecided("a run or a witness shows the model to be wrong")
+    } else if let Some(doubt) = report.plan.as_ref().and_then(|plan| plan.doubt.as_ref()) {
+        let reason = format!(
+            "the plan may be incomplete: {doubt}. Give the launches with --launch, and their number in [[launches]] facts"
+        );
+        Check { rests_on_a_doubtful_plan: true, ..undecided(&reason) }
+    } else if !causes.is_empty() {
+        let reason =
+            "that rests on observed limits. Review those that --write-facts writes, and pass them with --facts";
+        Check { rests_on_observed_limits: true, causes, ..undecided(reason) }
+    } else {
+        check
+    }
 }

@@ -1,9 +1,14 @@
 //! The whole analysis and its checks, as one call: [`analyse`].
 
 mod baseline;
+mod beyond;
+mod frame_checks;
 mod gates;
 mod growth;
+mod launch_option;
+mod launch_text;
 mod order;
+mod planned;
 mod repeats;
 mod selection;
 mod settling;
@@ -12,18 +17,24 @@ mod witnesses;
 
 pub use baseline::Baseline;
 pub use gates::{Deadline, GateError};
+pub use launch_option::LaunchError;
+pub use launch_text::{BadLaunch, LaunchText};
 pub use order::order_program;
 pub use validation::ValidationError;
 
 use crate::analysis::Structure;
-use crate::bound::{BoundError, Bounds, Evidence, FactError, Facts, Method, Obstacle, bound_kernels};
+use crate::bound::{
+    BoundError, Bounds, Deployment, Evidence, FactError, Facts, Frames, Method, Obstacle, bound_kernels,
+};
+use crate::campaign::LaunchPlan;
 use crate::cfg::{CfgError, FunctionId, Program, ProgramFile};
 use crate::profile::{Profile, profile_in_stages};
-use crate::report::{Check, Report, Tolerance, WitnessReport};
+use crate::report::{Check, Duration, FrameReport, Report, Tolerance, WitnessReport};
 use crate::search::Witness;
 use crate::trace::stored::check_stored_runs;
 use crate::trace::{Listed, Reading, Source, TraceError, discover_program};
 use crate::units::Hertz;
+use beyond::Beyond;
 use itertools::Itertools;
 use selection::Selection;
 use validation::Further;
@@ -49,6 +60,14 @@ pub enum PipelineError {
     /// The further runs cannot test the bounds.
     #[error(transparent)]
     Validation(#[from] ValidationError),
+    /// A launch that was asked for does not fit the program or its runs.
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+    /// A plan launches a kernel that the program lacks.
+    #[error(
+        "the plan launches {0}, which is no kernel of the runs' program\n  help: plan with the build that was recorded"
+    )]
+    Unplanned(String),
 }
 
 /// What to analyse.
@@ -64,6 +83,12 @@ pub struct Request {
     pub method: Method,
     /// Patterns for the kernels to bound. Without any, all are.
     pub kernels: Vec<String>,
+    /// Launches to cover besides the recorded ones.
+    pub launches: Vec<LaunchText>,
+    /// A plan whose launches and frames are to be covered too.
+    pub plan: Option<LaunchPlan>,
+    /// The kernel that starts each frame. Without one, a frame is a whole run.
+    pub frame_start: Option<String>,
     /// The core clock, in place of the simulator's.
     pub clock: Option<Hertz>,
     /// Whether to work out how the bounds settle as runs are added.
@@ -79,6 +104,8 @@ pub struct Request {
 pub struct Checks {
     /// Deadlines.
     pub deadlines: Vec<Deadline>,
+    /// The deadline of a frame.
+    pub frame_deadline: Option<Duration>,
     /// An earlier report, and how far a bound may rise above it.
     pub baseline: Option<(Baseline, Tolerance)>,
     /// Further runs.
@@ -94,6 +121,8 @@ pub struct Analysis {
     pub profile: Profile,
     /// What the user knows of it.
     pub facts: Facts,
+    /// What is covered beyond the runs.
+    pub deployment: Deployment,
     /// The bounds.
     pub bounds: Bounds,
     /// The report.
@@ -105,7 +134,12 @@ pub struct Analysis {
 impl Analysis {
     /// What the bounds were made from.
     pub fn evidence(&self) -> Evidence<'_> {
-        Evidence { structure: &self.structure, profile: &self.profile, facts: &self.facts }
+        Evidence {
+            structure: &self.structure,
+            profile: &self.profile,
+            facts: &self.facts,
+            deployment: &self.deployment,
+        }
     }
 }
 
@@ -128,7 +162,12 @@ pub fn analyse(request: Request) -> Result<Analysis, PipelineError> {
     let facts = request.facts.map(|(name, text)| Facts::parse(&name, &text, &structure, &profile));
     let facts = facts.transpose()?.unwrap_or_default();
 
-    let evidence = Evidence { structure: &structure, profile: &profile, facts: &facts };
+    let recorded =
+        Evidence { structure: &structure, profile: &profile, facts: &facts, deployment: &Deployment::default() };
+    request.plan.iter().try_for_each(|plan| planned::check(plan, &sources, &profile))?;
+    let Beyond { deployment, frames, plan } =
+        Beyond::new(recorded, method, &request.launches, request.plan.as_ref(), request.frame_start.as_deref())?;
+    let evidence = Evidence { deployment: &deployment, ..recorded };
     let functions = &structure.program.functions;
     let is_selected = |id: FunctionId| selection.includes(&functions[id].name, &functions[id].plain_name());
     let mut bounds = bound_kernels(evidence, method, is_selected)?;
@@ -149,18 +188,25 @@ pub fn analyse(request: Request) -> Result<Analysis, PipelineError> {
             description: own.description.clone(),
         });
     }
+    report.frame = FrameReport::new(evidence, &frames, &bounds);
+    report.plan = plan;
     report.pending_runs = pending;
     report.clock_hz = request.clock.or(report.clock_hz);
     if request.settling && !is_blocked {
         settling::add_settling(&mut report, evidence, &bounds, &earlier);
     }
-    report.checks = checks.make(&report, evidence, &bounds, &selection, &sources)?;
-    Ok(Analysis { structure, profile, facts, bounds, report, is_blocked })
+    report.checks = checks.make(&report, evidence, (&bounds, &frames), &selection, &sources)?;
+    Ok(Analysis { structure, profile, facts, deployment, bounds, report, is_blocked })
 }
 
 /// The report on a program alone.
 pub fn describe(structure: &Structure) -> Result<Report, PipelineError> {
-    let evidence = Evidence { structure, profile: &Profile::default(), facts: &Facts::default() };
+    let evidence = Evidence {
+        structure,
+        profile: &Profile::default(),
+        facts: &Facts::default(),
+        deployment: &Deployment::default(),
+    };
     Ok(Report::new(evidence, Method::Default, &bound_kernels(evidence, Method::Default, |_| true)?))
 }
 
@@ -179,23 +225,34 @@ fn structure(given: Vec<ProgramFile>, sources: &mut [Source], further: &[Source]
 
 impl Checks {
     fn is_empty(&self) -> bool {
-        self.deadlines.is_empty() && self.baseline.is_none() && self.validation.is_none()
+        self.deadlines.is_empty()
+            && self.frame_deadline.is_none()
+            && self.baseline.is_none()
+            && self.validation.is_none()
     }
 
     fn make(
         &self,
         report: &Report,
         evidence: Evidence<'_>,
-        bounds: &Bounds,
+        (bounds, frames): (&Bounds, &Frames),
         selection: &Selection,
         analysed: &[Source],
     ) -> Result<Vec<Check>, PipelineError> {
         let mut checks = gates::check_deadlines(report, &self.deadlines)?;
+        checks.extend(self.frame_deadline.map(|time| frame_checks::deadline(report, time)).transpose()?);
         if let Some((baseline, tolerance)) = &self.baseline {
             checks.extend(baseline.check(report, selection, *tolerance)?);
         }
         if let Some(Listed { sources, .. }) = &self.validation {
-            checks.extend(validation::validate(evidence, report.method, bounds, Further { analysed, sources })?);
+            let check_frames = |run: &Profile| frame_checks::validation(frames, report, run);
+            checks.extend(validation::validate(
+                evidence,
+                report.method,
+                bounds,
+                Further { analysed, sources },
+                check_frames,
+            )?);
         }
         Ok(checks.into_iter().map(|check| gates::withhold(report, check)).collect())
     }

@@ -14,8 +14,10 @@ const SETTLING_BLOCKS: usize = 25_000;
 pub fn add_settling(report: &mut Report, evidence: Evidence<'_>, bounds: &Bounds, earlier: &[Profile]) {
     let (method, runs) = (report.method, report.runs);
     let launched = report.kernels.par_iter_mut().zip(bounds).filter(|(kernel, _)| kernel.launches > 0);
+    // With deployed launches, each stage would take as long as the whole analysis.
+    let is_deployed = !evidence.deployment.launches.is_empty();
     launched.for_each(|(kernel, &(id, _))| {
-        let stages = (SETTLING_BLOCKS / kernel.coverage.blocks.max(1)).min(earlier.len());
+        let stages = if is_deployed { 0 } else { (SETTLING_BLOCKS / kernel.coverage.blocks.max(1)).min(earlier.len()) };
         let latest = earlier[earlier.len() - stages..].par_iter();
         kernel.settling = latest.map(|profile| stage(Evidence { profile, ..evidence }, id, method)).collect();
         kernel.settling.push(Stage { runs, observed_max: kernel.launch.observed_max, bound: kernel.launch.bound });

@@ -59,6 +59,7 @@ pub fn validate(
     method: Method,
     bounds: &Bounds,
     further: Further<'_>,
+    check_frames: impl Fn(&Profile) -> Option<Check> + Sync,
 ) -> Result<Vec<Check>, ValidationError> {
     let known = Repeats::new(further.analysed, evidence.profile)?;
     let reading = Reading::default().shared_by(further.sources.len());
@@ -73,7 +74,8 @@ pub fn validate(
             return Ok(Outcome::Repeat(source.name().into()));
         }
         let run = Evidence { profile: &profile, ..evidence };
-        Ok(Outcome::Checked(bounds.iter().flat_map(|(id, bound)| check(run, method, *id, bound.as_ref())).collect()))
+        let of_kernels = bounds.iter().flat_map(|(id, bound)| check(run, method, *id, bound.as_ref()));
+        Ok(Outcome::Checked(of_kernels.chain(check_frames(&profile)).collect()))
     };
     let outcomes: Vec<Result<_, TraceError>> = further.sources.par_iter().map(one).collect();
     let (mut checks, mut repeats, mut new_runs) = (Vec::new(), Vec::new(), 0);
@@ -158,8 +160,54 @@ impl Judge<'_> {
         Check { value: Some(seen.launch_max()), ..Check::new(CheckKind::Validation, self.kernel, verdict, message) }
     }
 
+    /// The launch that comes closest to its bound, if all are covered and some only as deployed launches.
+    fn deployed(&self, bound: &KernelBound, shape: Shape, seen: &Timings) -> Option<Check> {
+        let as_recorded = |own: &Recorded| {
+            covering(bound, shape).filter(|_| bound.scopes.get(&shape).is_some_and(|scope| scope.covers(&own.record)))
+        };
+        let records = &seen.launches.records;
+        if records.missing > 0 || records.launches.values().all(|own| as_recorded(own).is_some()) {
+            return None;
+        }
+        let limit = |own: &Recorded| {
+            let deployed = bound.deployed.iter().filter(|deployed| deployed.scope.covers(&own.record));
+            let alike = deployed.flat_map(|deployed| &deployed.bound).filter(|deployed| deployed.shape == shape);
+            Some((own.longest, alike.chain(as_recorded(own)).map(|own| own.launch).max()?))
+        };
+        let compared: Vec<_> = records.launches.values().map(limit).collect::<Option<_>>()?;
+        let (value, limit) =
+            compared.into_iter().max_by_key(|(value, limit)| i128::from(value.0) - i128::from(limit.0))?;
+        let check = if value <= limit {
+            self.within(seen, value, limit)
+        } else {
+            self.above(seen, ("launch", shape), value, limit)
+        };
+        Some(Check { value: Some(value), ..check })
+    }
+
+    fn within(&self, seen: &Timings, value: Cycles, limit: Cycles) -> Check {
+        let (name, time, bound) = (&self.name, grouped(value.0), grouped(limit.0));
+        let message = format!("the closest launch of {name} takes {time} cycles, within its bound of {bound}");
+        Check { limit: Some(limit), ..self.made(Verdict::Passed, seen, message) }
+    }
+
+    fn above(&self, seen: &Timings, (what, shape): (&str, Shape), value: Cycles, limit: Cycles) -> Check {
+        let message = format!(
+            "in {} a {what} of {} takes {} cycles, {} above its bound of {} for {shape}",
+            self.run(),
+            self.name,
+            grouped(value.0),
+            grouped(value.since(limit).0),
+            grouped(limit.0)
+        );
+        Check { value: Some(value), limit: Some(limit), ..self.made(Verdict::Failed, seen, message) }
+    }
+
     fn launches(&self, bound: &KernelBound, shape: Shape, seen: &Timings) -> Check {
         let (run, name) = (self.run(), &self.name);
+        if let Some(check) = self.deployed(bound, shape, seen) {
+            return check;
+        }
         let Some(own) = covering(bound, shape) else {
             let message =
                 format!("{run} launches {name} with {shape}, which no analysed run did, so no bound covers it");
@@ -175,20 +223,11 @@ impl Judge<'_> {
         let launch = (seen.launch_max(), if seen.launches.timed > 0 { own.launch } else { own.issuing });
         let compared = [("launch", launch), ("warp", (seen.warp_max(), own.warp))];
         let Some((what, (value, limit))) = compared.into_iter().find(|(_, (value, limit))| value > limit) else {
-            let (value, limit) = (grouped(launch.0.0), grouped(launch.1.0));
-            let message = format!("the closest launch of {name} takes {value} cycles, within its bound of {limit}");
-            return Check { limit: Some(launch.1), ..self.made(Verdict::Passed, seen, message) };
+            return self.within(seen, launch.0, launch.1);
         };
-        let message = format!(
-            "in {run} a {what} of {name} takes {} cycles, {} above its bound of {} for {shape}",
-            grouped(value.0),
-            grouped(value.since(limit).0),
-            grouped(limit.0)
-        );
         let causes =
             longer_loops(self.structure, bound, seen).into_iter().chain(slower_edges(self.structure, bound, seen));
-        let causes = causes.take(CAUSES).collect();
-        Check { value: Some(value), limit: Some(limit), causes, ..self.made(Verdict::Failed, seen, message) }
+        Check { causes: causes.take(CAUSES).collect(), ..self.above(seen, (what, shape), value, limit) }
     }
 }
 

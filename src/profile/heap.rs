@@ -36,7 +36,14 @@ pub struct Buffers {
 }
 
 impl Buffers {
-    pub(super) fn merge(&mut self, other: &Self) {
+    /// The buffers of one of the launches that the host has copied to from end to end.
+    pub fn copied_in<'a>(&'a self, launch: &'a LaunchRecord) -> impl Iterator<Item = Buffer> + 'a {
+        let is_copied = |pointer| self.by_pointer.get(&pointer).is_some_and(|own| own.is_copied);
+        pointers(launch).filter(move |&(pointer, _)| is_copied(pointer)).map(|(_, buffer)| buffer)
+    }
+
+    /// Widens them to cover those of other launches.
+    pub fn merge(&mut self, other: &Self) {
         for (&pointer, &more) in &other.by_pointer {
             let own = self.by_pointer.entry(pointer).or_insert(Allocation { bytes: Spread::default(), ..more });
             own.bytes.merge(&more.bytes);
@@ -48,7 +55,7 @@ impl Buffers {
 }
 
 /// Follows one process's allocations and copies.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Heap {
     /// For each buffer, where the bytes end that were copied to from its start on.
     copied: BTreeMap<DeviceAddress, u64>,
@@ -57,6 +64,7 @@ pub struct Heap {
 }
 
 impl Heap {
+    /// Takes in the next call.
     pub fn note(&mut self, call: &HostCall) {
         match *call {
             HostCall::Allocate(Buffer { address, bytes }) => {
@@ -75,6 +83,7 @@ impl Heap {
         }
     }
 
+    /// What a launch finds now.
     pub fn buffers_of(&self, launch: &LaunchRecord) -> Buffers {
         let allocation = |buffer: Buffer| {
             let mut bytes = Spread::default();
@@ -82,11 +91,15 @@ impl Heap {
             let copied = self.copied.get(&buffer.address).map(|end| end - buffer.address.0);
             Allocation { bytes, is_copied: copied >= Some(buffer.bytes.0) }
         };
-        let pointers = launch.arguments.iter().enumerate().flat_map(|(index, argument)| {
-            argument.pointers.iter().map(move |own| (PointerArgument { index, offset: own.at }, allocation(own.buffer)))
-        });
+        let by_pointer = pointers(launch).map(|(pointer, buffer)| (pointer, allocation(buffer))).collect();
         let span = Bytes(self.ends.map_or(0, |(low, high)| high - low));
-        let mut buffers = launch.arguments.iter().flat_map(|argument| &argument.pointers).map(|own| own.buffer.address);
-        Buffers { by_pointer: pointers.collect(), are_shared: !buffers.all_unique(), span }
+        Buffers { by_pointer, are_shared: !pointers(launch).map(|(_, buffer)| buffer.address).all_unique(), span }
     }
+}
+
+/// Each pointer among a launch's arguments, and its buffer.
+fn pointers(launch: &LaunchRecord) -> impl Iterator<Item = (PointerArgument, Buffer)> {
+    launch.arguments.iter().enumerate().flat_map(|(index, argument)| {
+        argument.pointers.iter().map(move |own| (PointerArgument { index, offset: own.at }, own.buffer))
+    })
 }

@@ -5,7 +5,7 @@
 //! launch that is not regular.
 
 use super::heap::{Buffers, Heap};
-use super::{Extreme, SourceId};
+use super::{Copies, Extreme, SourceId};
 use crate::cfg::FunctionId;
 use crate::execute::{Executed, Executor, Field, Launch, WarpPaths};
 use crate::trace::{HostCall, LaunchRecord, Problem, Shape};
@@ -93,6 +93,8 @@ pub struct Records {
     pub missing: u64,
     /// The most that can differ in the state in which one of them finds the GPU.
     pub before: Before,
+    /// Whether their process gives work to several streams.
+    pub has_streams: bool,
     /// The kernels that were launched before one of them.
     pub earlier: BTreeSet<FunctionId>,
     /// For up to two runs that differ in it, a hash of all calls before these launches.
@@ -104,29 +106,21 @@ pub struct Records {
 impl Records {
     /// Those of one launch that took `time`.
     pub(super) fn of(launch: Option<&Prepared>, time: Cycles, source: SourceId) -> Self {
-        let Some(Prepared { executed, record, buffers, history, before, earlier, .. }) = launch.cloned() else {
+        let Some(Prepared { executed, record, buffers, history, before, earlier, has_streams, .. }) = launch.cloned()
+        else {
             return Self { missing: 1, ..Self::default() };
         };
+        Self { buffers, before, earlier, has_streams, history, ..Self::of_one(executed, record, time, source) }
+    }
+
+    /// The same, with nothing known of its surroundings.
+    pub fn of_one(executed: Arc<Executed>, record: Arc<LaunchRecord>, time: Cycles, source: SourceId) -> Self {
         let extremes = (0..record.arguments.len())
             .filter_map(|index| Some((index, ArgumentExtremes::of(&record, index, source)?)))
             .collect();
-        let recorded = Recorded {
-            executed: executed.clone(),
-            record,
-            differing: BTreeSet::new(),
-            count: 1,
-            runs: 0,
-            longest: time,
-        };
-        Self {
-            launches: [(executed.launch.clone(), recorded)].into(),
-            extremes,
-            buffers,
-            before,
-            earlier,
-            history,
-            ..Self::default()
-        }
+        let launch = executed.launch.clone();
+        let recorded = Recorded { executed, record, differing: BTreeSet::new(), count: 1, runs: 0, longest: time };
+        Self { launches: [(launch, recorded)].into(), extremes, ..Self::default() }
     }
 
     /// Counts everything so far as one run.
@@ -152,6 +146,7 @@ impl Records {
         }
         self.buffers.merge(&other.buffers);
         self.missing += other.missing;
+        self.has_streams |= other.has_streams;
         self.earlier.extend(&other.earlier);
         self.before = self.before.max(other.before);
         self.history = self.history.wrapping_add(other.history);
@@ -162,8 +157,11 @@ impl Records {
 /// A launch that the simulator has been given.
 #[derive(Clone)]
 pub struct Prepared {
-    executed: Arc<Executed>,
-    record: Arc<LaunchRecord>,
+    pub executed: Arc<Executed>,
+    pub record: Arc<LaunchRecord>,
+    /// The copies since the launch before it.
+    pub copies: Copies,
+    has_streams: bool,
     buffers: Buffers,
     history: u64,
     before: Before,
@@ -180,6 +178,7 @@ pub struct History {
     heap: Heap,
     before: Before,
     launched: BTreeSet<FunctionId>,
+    has_streams: bool,
     /// Why the trace has no calls, if it says.
     pub unrecorded: Option<String>,
 }
@@ -199,11 +198,13 @@ impl History {
         kernel: &str,
         shape: Shape,
     ) -> Result<Option<Prepared>, Problem> {
+        let mut copies = Copies::default();
         while let Some(call) = self.calls.pop_front() {
             match call {
                 HostCall::Start => {
                     (self.hasher, self.heap) = (Xxh3::new(), Heap::default());
-                    self.before = if self.uses_several_streams() { Before::Timing } else { Before::Settled };
+                    self.has_streams = uses_several_streams(&self.calls);
+                    self.before = if self.has_streams { Before::Timing } else { Before::Settled };
                 }
                 HostCall::Launch(record) => {
                     let function = executor.structure.program.functions.position(|function| function.name == kernel);
@@ -224,6 +225,8 @@ impl History {
                         executed,
                         buffers: self.heap.buffers_of(&record),
                         record: Arc::new(record),
+                        copies,
+                        has_streams: self.has_streams,
                         history: self.hasher.digest(),
                         before,
                         earlier,
@@ -232,6 +235,7 @@ impl History {
                 }
                 call => {
                     self.heap.note(&call);
+                    copies.note(&call);
                     call.hash(&mut self.hasher);
                 }
             }
@@ -239,14 +243,23 @@ impl History {
         Ok(None)
     }
 
-    /// Whether the current process gives work to more than one stream, whose order the host's timing decides.
-    fn uses_several_streams(&self) -> bool {
-        let own = self.calls.iter().take_while(|call| **call != HostCall::Start);
-        let streams = own.filter_map(|call| match call {
-            HostCall::Launch(record) => Some(record.stream),
-            HostCall::Copy { stream, .. } => *stream,
-            _ => None::<Stream>,
-        });
-        !streams.into_iter().all_equal()
+    /// The copies that the current process makes after its last launch.
+    pub fn last_copies(&self) -> Copies {
+        let mut copies = Copies::default();
+        let own = self.calls.iter().take_while(|call| !matches!(call, HostCall::Start | HostCall::Launch(_)));
+        own.for_each(|call| copies.note(call));
+        copies
     }
+}
+
+/// Whether the process that makes the first of some calls gives work to more than one stream, whose order the
+/// host's timing decides.
+pub fn uses_several_streams<'a>(calls: impl IntoIterator<Item = &'a HostCall>) -> bool {
+    let own = calls.into_iter().take_while(|call| **call != HostCall::Start);
+    let mut streams = own.filter_map(|call| match call {
+        HostCall::Launch(record) => Some(record.stream),
+        HostCall::Copy { stream, .. } => *stream,
+        _ => None::<Stream>,
+    });
+    !streams.all_equal()
 }

@@ -8,16 +8,18 @@ mod listing;
 mod profiler;
 mod ranks;
 mod runs;
+mod sequence;
 mod statistics;
 mod steps;
 mod timings;
 mod warp;
 
-pub use heap::{Allocation, Buffers, PointerArgument};
-pub use history::{ArgumentExtremes, Before, Recorded, Records};
+pub use heap::{Allocation, Buffers, Heap, PointerArgument};
+pub use history::{ArgumentExtremes, Before, Recorded, Records, uses_several_streams};
 pub use profiler::Profiler;
 pub use ranks::Ranks;
 pub use runs::{Profile, RunSummary};
+pub use sequence::{Copies, Direction, Made, Sequence, Turn};
 pub use statistics::{Extreme, Origin, SourceId, Spread};
 pub use timings::{EdgeTimes, IpointTimes, LaunchTimes, LoopCounts, Timings, WarpSpan};
 

@@ -4,7 +4,7 @@
 use super::gpu::{Gpu, Launch, Refusal, Seat};
 use super::history::{History, Prepared};
 use super::listing::Listing;
-use super::{Extreme, Profile, Records, RunSummary, SourceId};
+use super::{Extreme, Made, Profile, Records, RunSummary, Sequence, SourceId, Turn};
 use crate::analysis::Structure;
 use crate::cfg::{Opcode, Program};
 use crate::execute::Executor;
@@ -44,6 +44,7 @@ pub struct Profiler<'s, 'p> {
 #[derive(Default)]
 struct Run {
     profile: Profile,
+    sequence: Vec<Turn<Made>>,
     fingerprint: u64,
     /// Whether the simulator has started and not yet exited.
     simulating: bool,
@@ -202,6 +203,10 @@ impl<'s, 'p> Profiler<'s, 'p> {
             Mark::Exited => self.run.simulating = false,
             Mark::Option(name, value) if self.run.simulating && self.run.pushes == 0 => self.options.set(name, value),
             Mark::PtxFile(name) => self.run.ptx_files.push(name.clone()),
+            Mark::Resources(name, needs) => {
+                let kernel = self.structure.program.functions.position(|function| function.name == *name);
+                self.profile.resources.extend(kernel.map(|kernel| (kernel, *needs)));
+            }
             Mark::Anchor(pc, text) => self.check_anchor(*pc, text)?,
             Mark::NewKernel if !self.scheduled => {
                 self.end_launches(None)?;
@@ -298,6 +303,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
         };
         let outside = time.map(|time| self.head_and_tail(time, first, last)).transpose()?;
         let overlapped = launches.len() > 1;
+        let mut busy = time.unwrap_or(last.since(first));
         for mut launch in launches {
             let kernel = &self.structure.program.functions[launch.kernel].name;
             if !names.is_empty() && !names.contains(kernel) && names.join(" ") != *kernel {
@@ -322,6 +328,13 @@ impl<'s, 'p> Profiler<'s, 'p> {
             own.end_unseen = own.first_only && own_time.is_none();
             own.ambiguous =
                 time.is_none() && (launch.has_pause || (launch.may_have_pause && self.gpu.listing != Listing::Every));
+            let executed = prepared.as_ref().map(|own| own.executed.clone());
+            self.run.sequence.push(Turn {
+                kernel: launch.kernel,
+                stream: prepared.as_ref().map(|own| own.record.stream),
+                copies: prepared.map(|own| own.copies).unwrap_or_default(),
+                launch: Made { shape, executed, time: taken, busy: std::mem::take(&mut busy) },
+            });
             let events = (launch.fingerprint, shape, taken, own.first_only);
             self.run.fingerprint = rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, events));
             self.run.profile.add((launch.kernel, shape), launch.timings);
@@ -401,8 +414,10 @@ impl<'s, 'p> Profiler<'s, 'p> {
             }
             self.profile.add(key, timings);
         }
-        let summary =
-            RunSummary { name: self.name.into(), fingerprint: std::mem::take(&mut self.run.fingerprint), longest };
+        let sequence =
+            Sequence { turns: std::mem::take(&mut self.run.sequence), last_copies: self.history.last_copies() };
+        let fingerprint = std::mem::take(&mut self.run.fingerprint);
+        let summary = RunSummary { name: self.name.into(), fingerprint, longest, sequence };
         self.profile.runs.insert((self.source, self.profile.runs.len()), summary);
         self.run.elapsed = Cycles(0);
     }

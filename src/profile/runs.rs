@@ -1,12 +1,12 @@
 //! Everything that the bound needs to know about a set of runs.
 //!
-//! Its size depends on the program and on the number of runs and of different launches, never on the length of a
-//! trace. [`Profile::merged`] is associative, and ties go to the lowest source, SM and slot.
+//! Its size depends on the program and on the number of runs and launches, never on the number of
+//! issues. [`Profile::merged`] is associative, and ties go to the lowest source, SM and slot.
 
-use super::{Records, SourceId, Timings};
+use super::{Records, Sequence, SourceId, Timings};
 use crate::analysis::Structure;
 use crate::cfg::{BlockId, FunctionId, FunctionKind, InstructionId};
-use crate::machine::{Machine, Options};
+use crate::machine::{Machine, Options, Resources};
 use crate::trace::{Shape, TraceError};
 use crate::units::Cycles;
 use index_vec::{IndexVec, index_vec};
@@ -21,6 +21,8 @@ pub struct RunSummary {
     pub fingerprint: u64,
     /// The longest launch of each kernel.
     pub longest: BTreeMap<FunctionId, Cycles>,
+    /// All its launches.
+    pub sequence: Sequence,
 }
 
 /// The measurements of a set of runs.
@@ -37,6 +39,8 @@ pub struct Profile {
     pub stalls: IndexVec<InstructionId, Cycles>,
     /// The simulator's options, where a log shows them, and that log's name.
     pub configuration: Option<(String, Options)>,
+    /// What each kernel needs of an SM, where a log shows that.
+    pub resources: BTreeMap<FunctionId, Resources>,
     /// Why the arguments of some run could not be recorded, if a run says so.
     pub unrecorded: Option<String>,
 }
@@ -55,6 +59,7 @@ impl Profile {
         }
         self.issues += other.issues;
         self.unrecorded = self.unrecorded.or(other.unrecorded);
+        self.resources.append(&mut other.resources);
         self.runs.append(&mut other.runs);
         other.shapes.into_iter().for_each(|(key, timings)| self.add(key, timings));
         self.stalls.resize(self.stalls.len().max(other.stalls.len()), Cycles(0));

@@ -26,10 +26,32 @@ pub struct EarlierReport {
     pub functions: Vec<EarlierFunction>,
     pub clock_hz: Option<Hertz>,
     pub kernels: Vec<EarlierKernel>,
+    pub frame: Option<EarlierFrame>,
+    pub plan: Option<EarlierPlan>,
     #[serde(default)]
     pub checks: Vec<EarlierCheck>,
     #[serde(default)]
     pub pending_runs: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct EarlierFrame {
+    pub bound: Option<Cycles>,
+    pub starts_with: Option<String>,
+    #[serde(default)]
+    pub kernels: Vec<EarlierFramePart>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct EarlierFramePart {
+    pub name: String,
+    pub launches: u64,
+    pub cycles: Option<Cycles>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct EarlierPlan {
+    pub doubt: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]

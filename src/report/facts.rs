@@ -45,6 +45,10 @@ pub fn on_buffer(program: &Program, kernel: FunctionId, index: usize, bytes: Byt
     format!("{}index = {index}\nbytes = {}\n", table("argument", program, kernel), bytes.0)
 }
 
+pub fn on_launches(program: &Program, kernel: FunctionId, max: u64) -> String {
+    format!("{}max = {max}  # in one frame\n", table("launches", program, kernel))
+}
+
 /// The facts that would remove some obstacles.
 pub fn to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option<String> {
     let program = &structure.program;
@@ -63,7 +67,12 @@ pub fn to_fill_in(structure: &Structure, obstacles: &[Obstacle]) -> Option<Strin
 /// Writes the facts that were `given`, and then one for each observed limit.
 pub fn write_facts(report: &Report, given: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
     given.iter().try_for_each(|text| writeln!(out, "{}\n", text.trim_end()))?;
-    let limits = report.kernels.iter().flat_map(|kernel| kernel.observed_limits.iter().map(move |own| (kernel, own)));
+    let limits = report
+        .kernels
+        .iter()
+        .flat_map(|kernel| kernel.observed_limits.iter().map(move |own| (&kernel.demangled[..], own)));
+    let limits =
+        limits.chain(report.frame.iter().flat_map(|frame| &frame.observed_limits).map(|own| ("The frame", own)));
     // Kernels share the loops of a device function, and of two facts on a loop the lower counts.
     let highest_first = limits.sorted_by_key(|(_, own)| (&own.function, own.pc, own.index, -own.max));
     let limits = highest_first.unique_by(|(_, own)| (&own.function, own.pc, own.index)).collect_vec();
@@ -74,11 +83,11 @@ pub fn write_facts(report: &Report, given: Option<&str>, out: &mut dyn Write) ->
         }
     };
     comment(heading, out)?;
-    for (kernel, limit) in limits {
+    for (subject, limit) in limits {
         let seen = limit.observed.map_or(String::new(), |trips| format!(" The runs showed {}.", grouped(trips)));
         let cost = limit.cycles_per_trip.map(|time| format!(" Each further trip adds {} cycles.", grouped(time.0)));
         writeln!(out)?;
-        comment(&format!("{}: {}.{seen}{}", kernel.demangled, limit.description, cost.unwrap_or_default()), out)?;
+        comment(&format!("{subject}: {}.{seen}{}", limit.description, cost.unwrap_or_default()), out)?;
         write!(out, "{}", limit.fact)?;
     }
     for (kernel, facts) in report.kernels.iter().filter_map(|kernel| Some((kernel, kernel.facts_to_fill_in.as_ref()?)))

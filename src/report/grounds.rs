@@ -1,9 +1,9 @@
 //! What a bound rests on and what would make it surer, in sentences.
 
 use super::words::{counted, grouped};
-use super::{DependenceReport, LaunchReport};
+use super::{DependenceReport, DeployedReport, LaunchReport};
 use crate::analysis::{Dependence, Structure};
-use crate::bound::{Bounds, Evidence, Grounds, HORIZON, KernelBound, Limit, Method, TRUSTED_RUNS};
+use crate::bound::{Bounds, Evidence, Grounds, HORIZON, KernelBound, Limit, MARGIN, Method, TRUSTED_RUNS};
 use crate::cfg::{BlockId, FunctionId, InstructionId};
 use crate::profile::Profile;
 use itertools::Itertools;
@@ -26,7 +26,12 @@ pub fn dependence(structure: &Structure, kernel: FunctionId) -> DependenceReport
 
 /// What input can change, where the traces show the launches.
 pub fn input(structure: &Structure, kernel: FunctionId, bound: &KernelBound) -> Option<String> {
-    let grounds = bound.grounds().filter(|_| !bound.scopes.is_empty() && bound.pooled.launches.records.missing == 0)?;
+    let grounds = bound
+        .shapes
+        .iter()
+        .map(|own| own.grounds)
+        .max()
+        .filter(|_| !bound.scopes.is_empty() && bound.pooled.launches.records.missing == 0)?;
     let (program, Dependence { branches, guards, addresses, .. }) = (&structure.program, structure.dependence(kernel));
     let can_run = |block: BlockId| bound.pooled.has_reached(structure, block) || !bound.rules_out(block);
     let count =
@@ -61,18 +66,20 @@ fn on_launches(
     evidence: Evidence<'_>,
     method: Method,
     (kernel, bound): (FunctionId, &KernelBound),
-    launches: &[LaunchReport],
+    (launches, deployed): (&[LaunchReport], &[DeployedReport]),
 ) -> Vec<String> {
     let name = evidence.structure.program.functions[kernel].plain_name();
     let lacks_arguments = bound.pooled.launches.records.missing > 0;
-    let mut all = vec![match lacks_arguments || launches.is_empty() {
+    let named =
+        deployed.iter().map(|own| &own.launch).chain(launches.iter().map(|own| &own.launch)).unique().collect_vec();
+    let mut all = vec![match lacks_arguments || (launches.is_empty() && deployed.is_empty()) {
         true => format!(
             "It holds for the simulated GPU and the launch shapes seen: {}.",
             first_of(bound.shapes.iter().map(|own| own.shape.to_string()))
         ),
         false => format!(
             "It holds for the simulated GPU and these launches: {}.",
-            first_of(launches.iter().map(|own| format!("{name}{}", own.launch)))
+            first_of(named.into_iter().map(|launch| format!("{name}{launch}")))
         ),
     }];
     if lacks_arguments && method == Method::Default {
@@ -98,7 +105,7 @@ fn on_launches(
     for name in unused.map(|(_, fact)| &fact.name).sorted().dedup() {
         all.push(format!("These launches iterate less than a fact allows, and only they are covered ({name}). An [[argument]] fact covers others."));
     }
-    let stop = bound.scopes.values().filter(|scope| !scope.is_regular).find_map(|scope| scope.stop);
+    let stop = bound.all_scopes().filter(|scope| !scope.is_regular).find_map(|scope| scope.stop);
     all.extend(stop.map(|stop| {
         format!(
             "Its warps could not be followed from their arguments, since {stop}. Code that those rule out stays priced."
@@ -111,11 +118,11 @@ pub fn assumptions(
     evidence: Evidence<'_>,
     method: Method,
     (kernel, bound): (FunctionId, &KernelBound),
-    covered: &[LaunchReport],
+    (covered, deployed): (&[LaunchReport], &[DeployedReport]),
     facts: &[&str],
 ) -> Vec<String> {
     let (launches, is_default) = (&bound.pooled.launches, method == Method::Default);
-    let has = |grounds: Grounds| bound.shapes.iter().any(|own| own.grounds == grounds);
+    let has = |grounds: Grounds| bound.all_shapes().any(|own| own.grounds == grounds);
     let loops = |test: fn(&Limit) -> bool| bound.limits.iter().filter(|(_, limit)| test(limit)).count();
     let totals = loops(|own| own.total.is_some() && own.rests_on_runs);
     let is_modelled = is_default && (has(Grounds::PartlyRegular) || has(Grounds::Model));
@@ -127,6 +134,22 @@ pub fn assumptions(
         (
             has(Grounds::Regular),
             "What earlier calls leave in the caches slows it no more than the runs and the allowance show.".into(),
+        ),
+        (
+            has(Grounds::Extrapolated),
+            format!(
+                "A launch that no run made takes no longer than a recorded one in proportion, with a margin of {:.0}% and the model's price for all that differs.",
+                100.0 * MARGIN
+            ),
+        ),
+        (
+            bound.deployed.iter().any(|own| own.is_regular),
+            "In such a launch the warps keep enough in step to reuse the lines that half of each cache would keep."
+                .into(),
+        ),
+        (
+            bound.deployed.iter().any(|own| !evidence.deployment.launches[own.index].is_planned),
+            "For --launch, the host prepares the buffers as it did in the runs.".into(),
         ),
         (is_modelled, "Every access stays inside its buffer or variable.".into()),
         (
@@ -156,13 +179,13 @@ pub fn assumptions(
         (
             launches.overlapped > 0,
             format!(
-                "It leaves out the wait behind kernels of other streams, which was up to {} cycles in the {} that overlapped with one. Once a launch has started, those slow it no more than they did there.",
+                "It leaves out the wait behind kernels of other streams, which the frame's bound holds. That was up to {} cycles in the {} that overlapped with one. Once a launch has started, those slow it no more than they did there.",
                 grouped(launches.wait.0),
                 counted(launches.overlapped, "launch")
             ),
         ),
         (
-            launches.timed == 0 && launches.overlapped == 0,
+            launches.count > 0 && launches.timed == 0 && launches.overlapped == 0,
             "The traces have no gpu_sim_cycle, so launch latency and the time after the last issue are left out."
                 .into(),
         ),
@@ -177,13 +200,16 @@ pub fn assumptions(
         ),
     ];
     let applying = all.into_iter().filter_map(|(applies, text)| applies.then_some(text));
-    on_launches(evidence, method, (kernel, bound), covered).into_iter().chain(applying).collect()
+    on_launches(evidence, method, (kernel, bound), (covered, deployed)).into_iter().chain(applying).collect()
 }
 
 pub fn advice(profile: &Profile, method: Method, bounds: &Bounds) -> Option<String> {
     let (runs, distinct) = (profile.runs.len(), profile.distinct_runs());
     let inexact = || {
-        bounds.iter().filter_map(|(_, bound)| bound.as_ref()).filter(|bound| bound.grounds() != Some(Grounds::Exact))
+        bounds
+            .iter()
+            .filter_map(|(_, bound)| bound.as_ref())
+            .filter(|bound| !bound.shapes.iter().all(|own| own.grounds == Grounds::Exact) || bound.worst.is_none())
     };
     let mut worst = inexact().filter_map(|bound| bound.worst.as_ref());
     let vary = "Vary the input with WCET_SEED, {seed} or --inputs.";

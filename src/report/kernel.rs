@@ -3,7 +3,7 @@
 use super::functions::{block_source, loop_source};
 use super::{
     Coverage, EdgeReport, KernelReport, LaunchTime, LaunchTimes, LimitReport, PathBlock, Place, RunTime, ShapeReport,
-    SmWarps, Status, Times, WarpTime, data, facts, grounds, launches, lines, words,
+    SmWarps, Status, Times, WarpTime, data, deployed, facts, grounds, launches, lines, words,
 };
 use crate::analysis::{LoopId, Structure};
 use crate::bound::{Basis, BlockCost, Bound, Evidence, KernelBound, Limit, Method};
@@ -53,6 +53,7 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
     let covered_launches = bound
         .filter(|_| method == Method::Default)
         .map_or(Vec::new(), |bound| launches::describe(&structure.program, id, bound));
+    let deployed_launches = bound.map_or(Vec::new(), |bound| deployed::describe(evidence, id, bound));
     let is_ruled_out =
         |&&(block, covered): &&(BlockId, bool)| !covered && bound.is_some_and(|bound| bound.rules_out(block));
     let bounded = bound.filter(|_| worst.is_some());
@@ -74,7 +75,9 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
         launch: LaunchTimes {
             times: times(launches.longest, launches.total, launches.count, worst.map(|worst| worst.launch)),
             // No run goes beyond the bound, whatever the spread suggests.
-            like_runs: bound.map(|bound| worst.map_or(bound.like_runs, |worst| worst.launch.min(bound.like_runs))),
+            like_runs: bound
+                .filter(|_| launches.count > 0)
+                .map(|bound| worst.map_or(bound.like_runs, |worst| worst.launch.min(bound.like_runs))),
             witness: None,
         },
         holds_for: bounded.map(|bound| data::holds_for(method, bound, &observed_limits, facts.names.len())),
@@ -115,9 +118,10 @@ pub fn describe(evidence: Evidence<'_>, method: Method, id: FunctionId, bound: O
             .collect(),
         facts_to_fill_in: bound.and_then(|bound| facts::to_fill_in(structure, &bound.obstacles)),
         assumptions: bounded.map_or(Vec::new(), |bound| {
-            grounds::assumptions(evidence, method, (id, bound), &covered_launches, &facts.names)
+            grounds::assumptions(evidence, method, (id, bound), (&covered_launches, &deployed_launches), &facts.names)
         }),
         covered_launches,
+        deployed_launches,
         warps_per_sm: pooled.warps.iter().map(|(&sm, &warps)| SmWarps { sm, warps }).collect(),
         runs: profile
             .runs

@@ -4,8 +4,11 @@
 //! by `docs/report.schema.json`, which is generated from these types.
 
 mod data;
+mod deployed;
 pub(crate) mod earlier;
 mod facts;
+mod frame;
+mod frame_text;
 mod functions;
 mod grounds;
 mod html;
@@ -18,8 +21,10 @@ pub(crate) mod text;
 mod types;
 pub(crate) mod words;
 
+pub use deployed::DeployedReport;
 pub use earlier::read_text;
 pub use facts::write_facts;
+pub use frame::{CopyReport, FrameKernel, FrameLaunchReport, FrameReport, PlanReport};
 pub use html::write_html;
 pub use quantities::{BadQuantity, Decimal, Duration, Tolerance};
 pub use tables::{write_csv, write_junit};
@@ -51,6 +56,8 @@ impl Report {
             pending_runs: Vec::new(),
             functions: functions::describe(structure, profile),
             kernels: bounds.iter().map(|(id, bound)| kernel::describe(evidence, method, *id, bound.as_ref())).collect(),
+            frame: None,
+            plan: None,
             data_dependence: bounds.iter().map(|&(id, _)| grounds::dependence(structure, id)).collect(),
             checks: Vec::new(),
             advice: grounds::advice(profile, method, bounds),

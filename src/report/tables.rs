@@ -1,6 +1,6 @@
 //! The report for other programs: JUnit XML for CI servers, and CSV for spreadsheets.
 
-use super::{Check, Report, Status, Verdict};
+use super::{Check, OF_THE_FRAME, Report, Status, Verdict};
 use crate::printable;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
@@ -21,7 +21,7 @@ impl<'a> Case<'a> {
         let problem = match check.verdict {
             Verdict::Passed => None,
             Verdict::Failed => Some("failure"),
-            Verdict::Undecided if check.rests_on_observed_limits => Some("failure"),
+            Verdict::Undecided if check.is_withheld() => Some("failure"),
             Verdict::Undecided => Some("skipped"),
         };
         let name = format!("{:?}", check.kind).to_lowercase();
@@ -52,7 +52,10 @@ pub fn write_junit(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     }
     let of_gone_kernels =
         report.checks.iter().filter(|check| report.kernels.iter().all(|own| own.name != check.kernel));
-    cases.extend(of_gone_kernels.map(|check| Case::of(check, &check.kernel)));
+    cases.extend(
+        of_gone_kernels
+            .map(|check| Case::of(check, if check.kernel == OF_THE_FRAME { "frame" } else { &check.kernel })),
+    );
     cases.extend(report.pending_runs.iter().map(|run| Case {
         kernel: run,
         name: "finished".into(),

@@ -32,6 +32,7 @@ pub fn write_text(report: &Report, verbose: bool, out: &mut dyn Write) -> io::Re
     }
     page.gaps()?;
     page.summary()?;
+    report.frame.iter().try_for_each(|frame| page.frame(frame))?;
     for kernel in report.kernels.iter().filter(|kernel| kernel.status != Status::NotRun) {
         page.kernel(kernel)?;
         if verbose || (kernel.status == Status::Unbounded && kernel.facts_to_fill_in.is_none()) {
@@ -82,7 +83,7 @@ fn located(pc: Pc, source: &Option<String>) -> String {
     source.as_ref().map_or(pc.to_string(), |source| format!("{pc} ({source})"))
 }
 
-fn cycles(time: Option<Cycles>) -> String {
+pub(super) fn cycles(time: Option<Cycles>) -> String {
     time.map_or("-".into(), |time| grouped(time.0))
 }
 
@@ -301,6 +302,7 @@ impl Page<'_> {
                 &witness.description,
             )?;
         }
+        self.deployed(kernel)?;
         self.data(kernel)?;
         self.tables(kernel)?;
         self.list("Faults of the model:", &kernel.model_faults.iter().map(|own| own.message.clone()).collect_vec())?;

@@ -1,5 +1,6 @@
 //! The fields of a report. Their comments become the descriptions in the JSON Schema.
 
+use super::{DeployedReport, FrameReport, PlanReport};
 use crate::analysis::EdgeKind;
 use crate::bound::{Basis, Grounds, Method, Parts};
 use crate::units::{Cycles, Hertz, Pc, Slot, Sm};
@@ -36,7 +37,11 @@ pub struct Report {
     pub functions: Vec<FunctionReport>,
     /// Its kernels.
     pub kernels: Vec<KernelReport>,
-    /// Where data has a say in each of them, whatever their arguments are.
+    /// The whole sequence of launches. Null without runs, and if `--kernel` leaves out one that is launched.
+    pub frame: Option<FrameReport>,
+    /// What `--plan` found.
+    pub plan: Option<PlanReport>,
+    /// Where data has a say in each kernel, whatever their arguments are.
     pub data_dependence: Vec<DependenceReport>,
     /// The deadlines, baselines and validations that were asked for.
     pub checks: Vec<Check>,
@@ -114,7 +119,7 @@ pub enum Status {
     Bounded,
     /// It was launched, and something prevents a bound.
     Unbounded,
-    /// No trace launches it.
+    /// No trace launches it, and no plan.
     NotRun,
 }
 
@@ -167,9 +172,11 @@ pub struct KernelReport {
     pub regrouping: Option<Cycles>,
     /// Each launch shape seen.
     pub shapes: Vec<ShapeReport>,
-    /// The launches that the bound covers, the longest first. Empty where the traces do not show
+    /// The recorded launches that the bound covers, the longest first. Empty where the traces do not show
     /// their arguments.
     pub covered_launches: Vec<LaunchReport>,
+    /// The launches that it covers although no run made them, the highest bound first.
+    pub deployed_launches: Vec<DeployedReport>,
     /// How many of its blocks the runs reached, its callees' included.
     pub coverage: Coverage,
     /// The mangled names of the kernel and of the device functions that it can call.
@@ -256,6 +263,8 @@ pub enum LimitKind {
     Argument,
     /// The size of a buffer that differs between runs.
     Buffer,
+    /// The launches of a kernel in one frame.
+    Launches,
 }
 
 /// A limit that only the runs support, with its allowance.
@@ -273,9 +282,9 @@ pub struct ObservedLimitReport {
     pub index: Option<usize>,
     /// An argument's least value.
     pub min: Option<i64>,
-    /// The most trips, the greatest value, or the most bytes.
+    /// The most trips, the greatest value, the most bytes, or the most launches.
     pub max: i128,
-    /// The most trips that the runs showed.
+    /// The most trips or launches that the runs showed.
     pub observed: Option<u64>,
     /// What each further trip adds to the launch bound.
     pub cycles_per_trip: Option<Cycles>,
@@ -565,12 +574,15 @@ pub enum Verdict {
     Undecided,
 }
 
-/// One comparison for one kernel.
+/// What a check of the frame has in place of a kernel's name.
+pub const OF_THE_FRAME: &str = "";
+
+/// One comparison for one kernel, or for the frame.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Check {
     /// What it compares.
     pub kind: CheckKind,
-    /// The kernel's mangled name.
+    /// The kernel's mangled name. Empty for the frame.
     pub kernel: String,
     /// How it came out.
     pub verdict: Verdict,
@@ -580,6 +592,8 @@ pub struct Check {
     pub limit: Option<Cycles>,
     /// Whether it would have passed, but for the kernel's observed limits.
     pub rests_on_observed_limits: bool,
+    /// Whether it would have passed, but for a plan that may be incomplete.
+    pub rests_on_a_doubtful_plan: bool,
     /// The outcome in a sentence.
     pub message: String,
     /// The blocks, loops or edges behind a failure, largest first.
@@ -587,6 +601,12 @@ pub struct Check {
 }
 
 impl Check {
+    /// Whether it was asked for, and the bound promises too little to decide it.
+    pub fn is_withheld(&self) -> bool {
+        let is_open_frame = self.kernel == OF_THE_FRAME && self.verdict == Verdict::Undecided;
+        self.rests_on_observed_limits || self.rests_on_a_doubtful_plan || is_open_frame
+    }
+
     /// A check without figures or causes.
     pub(crate) fn new(kind: CheckKind, kernel: &str, verdict: Verdict, message: String) -> Self {
         Self {
@@ -596,6 +616,7 @@ impl Check {
             value: None,
             limit: None,
             rests_on_observed_limits: false,
+            rests_on_a_doubtful_plan: false,
             message,
             causes: Vec::new(),
         }

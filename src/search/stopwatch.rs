@@ -7,7 +7,7 @@ use super::rules::Conduct;
 use super::subject::Subject;
 use crate::cfg::{InstructionId, Opcode, Register, Space};
 use crate::execute::{Issued, Touch};
-use crate::machine::{Cache, LINE_BYTES, SECTOR_BYTES, Unit};
+use crate::machine::{Cache, LINE_BYTES, Location, SECTOR_BYTES, Unit};
 use crate::units::{Cycles, DeviceAddress};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHasher};
@@ -194,7 +194,7 @@ impl<'a> Stopwatch<'a> {
                 continue;
             }
             let address = DeviceAddress(sector * SECTOR_BYTES);
-            let (channel, slice) = memory.place_of(address);
+            let Location { channel, slice, row, .. } = memory.mapping.locate(address);
             self.add(Resource::Slice(slice), memory.slice);
             let hits =
                 self.l2.fetch(memory.l2, sector, || subject.is_copied(address)) || operation.opcode == Opcode::St;
@@ -202,7 +202,6 @@ impl<'a> Stopwatch<'a> {
             (usage.l1_misses, usage.l2_misses) = (usage.l1_misses + 1, usage.l2_misses + u64::from(!hits));
             latency = latency.max(if hits { memory.latencies.l2 } else { memory.latencies.dram });
             if !hits {
-                let row = memory.dram.row_of(address);
                 let changes_row = self.open_rows.insert(slice, row) != Some(row);
                 // The simulator reorders requests and has several banks, so a change of row costs far less than its most.
                 self.add(Resource::Channel(channel), memory.dram.column * if changes_row { 2.0 } else { 1.0 });

@@ -2,6 +2,7 @@
 
 use super::HostCall;
 use super::bindings::Binding;
+use crate::machine::Resources;
 use crate::units::{Cycles, LANES, LaneMask, Pc, Slot, Sm};
 
 /// One instruction issued by one warp.
@@ -71,6 +72,8 @@ pub enum Mark {
     DumpRow(String),
     /// The source text that the simulator has at a PC.
     Anchor(Pc, String),
+    /// What a kernel, by its mangled name, needs of an SM.
+    Resources(String, Resources),
     /// `NEW KERNEL`.
     NewKernel,
     /// The application calls the runtime.

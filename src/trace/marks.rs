@@ -4,7 +4,8 @@ use super::cursor::{Cursor, text};
 use super::error::excerpt;
 use super::{Mark, Problem, Shape};
 use crate::cfg::is_dump_line;
-use crate::units::{Cycles, Pc};
+use crate::machine::Resources;
+use crate::units::{Bytes, Cycles, Pc};
 use aho_corasick::AhoCorasick;
 use std::sync::LazyLock;
 
@@ -12,12 +13,13 @@ use std::sync::LazyLock;
 type Reader = fn(Cursor<'_>) -> Option<Mark>;
 
 /// Application output may stand before any of these, so they are sought anywhere in a line.
-const KEYWORDS: [(&str, Reader); 12] = [
+const KEYWORDS: [(&str, Reader); 13] = [
     ("GPGPU-Sim Simulator Version", |_| Some(Mark::Started)),
     ("GPGPU-Sim: *** exit detected", |_| Some(Mark::Exited)),
     ("break due to reaching the maximum", |_| Some(Mark::Problem(Problem::CycleLimit))),
     ("Accel-Sim [build", |_| Some(Mark::Problem(Problem::Sass))),
     ("GPGPU-Sim PTX: Parsing ", |rest| Some(Mark::PtxFile(text(rest.0))).filter(|_| rest.0.ends_with(b".ptx"))),
+    ("GPGPU-Sim PTX: Kernel '", resources),
     ("branch divergence @", |rest| anchor(rest.0)),
     ("immediate post dominator", |rest| anchor(rest.0)),
     ("PTX: pushing kernel '", |rest| Some(pushed(rest).unwrap_or_else(|| damaged("pushing kernel '", rest)))),
@@ -81,6 +83,16 @@ fn pushed(mut cursor: Cursor<'_>) -> Option<Mark> {
         Some([size("(")?, size(",")?, size(",")?])
     };
     Some(Mark::Pushed(name, Shape::Grid { grid: sizes("gridDim")?, block: sizes("blockDim")? }))
+}
+
+/// Reads `NAME' : regs=21, lmem=0, smem=0, cmem=376`.
+fn resources(mut cursor: Cursor<'_>) -> Option<Mark> {
+    let name = text(cursor.until("'")?);
+    let registers = cursor.after("regs=")?.decimal()?;
+    let shared = Bytes(cursor.after("smem=")?.decimal()?);
+    // A line that is cut off or torn may have lost a digit.
+    cursor.word(", cmem=")?;
+    Some(Mark::Resources(name, Resources { registers, shared }))
 }
 
 /// Reads `-name   value # description`.

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rand::prelude::*;
 use std::ops::ControlFlow;
 use wcet::analysis::{LoopId, Structure};
-use wcet::bound::{Detail, Evidence, Facts, KernelBound, Method, bound_kernel};
+use wcet::bound::{Deployment, Detail, Evidence, Facts, KernelBound, Method, bound_kernel};
 use wcet::cfg::FunctionId;
 use wcet::profile::{Profile, Profiler, SourceId};
 use wcet::trace::{Reading, read_text};
@@ -52,7 +52,12 @@ pub fn profile_of(structure: &Structure, text: &str, seed: u64) -> Profile {
 
 pub fn bound(structure: &Structure, profile: &Profile, facts: &str, method: Method, seed: u64) -> KernelBound {
     let result = Facts::parse("facts", facts, structure, profile).map_err(Into::into).and_then(|facts| {
-        bound_kernel(Evidence { structure, profile, facts: &facts }, FunctionId::new(0), method, Detail::Explained)
+        bound_kernel(
+            Evidence { structure, profile, facts: &facts, deployment: &Deployment::default() },
+            FunctionId::new(0),
+            method,
+            Detail::Explained,
+        )
     });
     result.unwrap_or_else(|error| panic!("seed {seed}: {error}")).unwrap()
 }

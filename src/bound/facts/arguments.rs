@@ -1,13 +1,12 @@
 //! Flow facts on a kernel's arguments.
 
-use super::FactError;
+use super::{FactError, kernels_named};
 use crate::analysis::Structure;
 use crate::bound::Scalar;
-use crate::cfg::{FunctionId, FunctionKind, Kind};
-use crate::profile::{Profile, SourceId, Timings};
+use crate::cfg::{FunctionId, Kind};
+use crate::profile::{SourceId, Timings};
 use crate::units::Bytes;
 use bytesize::ByteSize;
-use itertools::Itertools;
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -52,10 +51,6 @@ impl Entry {
         let name = format!("{place}: the fact on argument {index} of {function}");
         let no_match =
             |cause: String| FactError::NoMatch { fact: name.clone(), program: program.origin.clone(), cause };
-        let named = program
-            .functions
-            .iter_enumerated()
-            .filter(|(_, own)| own.is_named(function) && own.kind != FunctionKind::Device);
         let fact = |kernel: FunctionId| match Scalar::of(program, kernel, *index) {
             None => Err(no_match(format!(
                 "the kernel reads no argument {index} as one number or pointer; they are counted from 0"
@@ -68,17 +63,16 @@ impl Entry {
             }
             Some(_) => Ok(ArgumentFact { kernel, index: *index, min: *min, max: *max, bytes, name: name.clone() }),
         };
-        let facts: Vec<_> = named.map(|(kernel, _)| fact(kernel)).try_collect()?;
-        if facts.is_empty() { Err(no_match(format!("there is no kernel {function}"))) } else { Ok(facts) }
+        kernels_named(program, function, &name)?.into_iter().map(fact).collect()
     }
 }
 
 impl ArgumentFact {
-    /// Checks it against some launches of its kernel.
-    pub fn check(&self, profile: &Profile, launches: &Timings) -> Result<(), FactError> {
+    /// Checks it against some launches of its kernel, whose traces `name` names.
+    pub fn check<'a>(&self, launches: &Timings, name: impl Fn(SourceId) -> &'a str) -> Result<(), FactError> {
         let Some(seen) = launches.launches.records.extremes.get(&self.index) else { return Ok(()) };
         let contradicted = |source: SourceId, seen: String| {
-            Err(FactError::Contradicted { fact: self.name.clone(), run: profile.name(source).into(), seen })
+            Err(FactError::Contradicted { fact: self.name.clone(), run: name(source).into(), seen })
         };
         let outside = |ends: [(i128, SourceId); 2]| {
             let is_outside = |value: i128| {

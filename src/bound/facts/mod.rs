@@ -1,18 +1,22 @@
-//! Flow facts: what the user knows about loops, blocks, accesses and arguments.
+//! Flow facts: what the user knows about loops, blocks, accesses, arguments and launches.
 
 mod arguments;
+mod deployed;
+mod launches;
 mod places;
 
 pub use arguments::ArgumentFact;
+pub use launches::LaunchesFact;
 
 use crate::analysis::{LoopId, Structure};
-use crate::cfg::{BlockId, FunctionId, InstructionId};
+use crate::cfg::{BlockId, FunctionId, InstructionId, Program};
 use crate::profile::{Profile, Timings};
 use crate::units::Pc;
 use itertools::Itertools;
 use places::{Matcher, Place, contradiction};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
+use std::collections::BTreeMap;
 use toml::Spanned;
 
 /// A flow fact that cannot be used.
@@ -20,7 +24,7 @@ use toml::Spanned;
 pub enum FactError {
     /// The file is not a list of facts.
     #[error(
-        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; [[never]] with function, and pc or line; [[access]] with function, and pc, line or neither; or [[argument]] with function, index, and min, max or bytes"
+        "{place}: {cause}\n  help: a fact is [[loop]] with function, pc or line, and max; [[never]] with function, and pc or line; [[access]] with function, and pc, line or neither; [[argument]] with function, index, and min, max or bytes; or [[launches]] with function and max"
     )]
     Syntax {
         /// The file and line.
@@ -72,6 +76,8 @@ struct File {
     accesses: Vec<Spanned<Entry>>,
     #[serde(default, rename = "argument")]
     arguments: Vec<Spanned<arguments::Entry>>,
+    #[serde(default)]
+    launches: Vec<Spanned<launches::Entry>>,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +121,8 @@ pub struct Facts {
     vouched_whole: FxHashSet<FunctionId>,
     /// What arguments can hold.
     pub arguments: Vec<ArgumentFact>,
+    /// The lowest limit given for the launches of each kernel in a frame.
+    pub launches: BTreeMap<FunctionId, LaunchesFact>,
 }
 
 impl Facts {
@@ -169,6 +177,13 @@ impl Facts {
             let place = place(entry.span().start);
             facts.arguments.extend(entry.get_ref().facts(&place, structure)?);
         }
+        for entry in &parsed.launches {
+            for (kernel, fact) in entry.get_ref().facts(&place(entry.span().start), structure)? {
+                if facts.launches.get(&kernel).is_none_or(|own| fact.max < own.max) {
+                    facts.launches.insert(kernel, fact);
+                }
+            }
+        }
         Ok(facts)
     }
 
@@ -186,9 +201,11 @@ impl Facts {
     /// Whether `text` states any fact, even in a form that is not yet complete.
     pub fn are_in(text: &str) -> bool {
         let tables = text.lines().filter_map(|line| Some(line.trim().strip_prefix("[[")?.split_once("]]")?.0.trim()));
-        tables.into_iter().any(|name| ["loop", "never", "access", "argument"].contains(&name))
-            || toml::from_str::<File>(text)
-                .is_ok_and(|file| file.loops.len() + file.never.len() + file.accesses.len() + file.arguments.len() > 0)
+        tables.into_iter().any(|name| ["loop", "never", "access", "argument", "launches"].contains(&name))
+            || toml::from_str::<File>(text).is_ok_and(|file| {
+                file.loops.len() + file.never.len() + file.accesses.len() + file.arguments.len() + file.launches.len()
+                    > 0
+            })
     }
 
     /// Checks that no run of `profile` reaches a block that is said never to run.
@@ -209,4 +226,13 @@ impl Facts {
             self.loops.insert(id, fact);
         }
     }
+}
+
+/// The kernels that the fact called `fact` speaks of.
+fn kernels_named(program: &Program, name: &str, fact: &str) -> Result<Vec<FunctionId>, FactError> {
+    Some(program.kernels_named(name)).filter(|kernels| !kernels.is_empty()).ok_or_else(|| FactError::NoMatch {
+        fact: fact.into(),
+        program: program.origin.clone(),
+        cause: format!("there is no kernel {name}"),
+    })
 }

@@ -23,6 +23,7 @@ enum Order {
     DownloadVariable,
     Move,
     End,
+    LeaveOut,
 }
 
 impl Order {
@@ -75,6 +76,11 @@ impl Director {
     /// The orders after a launch, which is among the `launches`.
     pub fn after_launch(&self, launches: usize) -> Vec<u64> {
         if launches > self.launch { [Order::Wait.alone(), Order::End.alone()].concat() } else { Vec::new() }
+    }
+
+    /// The order to go on as if the next call had been made.
+    pub fn leave_out() -> [u64; 4] {
+        Order::LeaveOut.alone()
     }
 
     /// The order that ends the application.

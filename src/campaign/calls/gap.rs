@@ -35,6 +35,8 @@ pub enum Gap {
     Arguments(String),
     #[error("the application made more than {0} calls")]
     TooMany(usize),
+    #[error("the application made more than {0} launches; it may be waiting for a kernel's result")]
+    EndlessPlan(usize),
     #[error("the application's buffers have more than {0} bytes")]
     TooLarge(u64),
     #[error("the application's buffers leave no room for a copy below 4 GiB")]

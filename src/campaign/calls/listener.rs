@@ -54,7 +54,7 @@ impl Listener {
 }
 
 fn listen(listener: &UnixListener, ended: &PipeReader, transcript: Transcript) -> Result<Transcript, Gap> {
-    let (is_trial, mut transcript) = (transcript.director.is_some(), Ok(transcript));
+    let (is_trial, mut transcript) = (transcript.director.is_some() || transcript.is_plan, Ok(transcript));
     while let Some(mut connection) = next_connection(listener, ended)? {
         // Notes are still read after a gap: writing to a closed connection would kill the application.
         let message = receive(&mut connection).ok_or(Gap::LostNote);

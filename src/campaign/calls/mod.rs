@@ -59,8 +59,20 @@ impl Recorder {
         if let Action::Time(segments) = &trial.action {
             segments.iter().try_for_each(|segment| data.write_all(&segment.bytes))?;
         }
-        let listener = Listener::start(folder.path(), Transcript::new(Some(Director::new(trial))))?;
+        let listener = Listener::start(folder.path(), Transcript::of_a_trial(Director::new(trial)))?;
         Ok(Self(Ok((listener, folder))))
+    }
+
+    /// One that has the library leave out all launches and copies.
+    pub fn for_plan() -> Result<Self, Gap> {
+        let folder = unpack()?;
+        File::create(folder.path().join(DATA))?;
+        Ok(Self(Ok((Listener::start(folder.path(), Transcript::of_a_plan())?, folder))))
+    }
+
+    /// The calls of a process that has ended.
+    pub fn calls(self) -> Result<Vec<HostCall>, Gap> {
+        self.0.and_then(|(listener, _folder)| Ok(listener.finish()?.calls))
     }
 
     /// How a trial has ended, if it got that far.
@@ -90,8 +102,7 @@ impl Recorder {
 
     /// The calls of a run that has ended, or why there are none. Their arguments fit `program`.
     pub fn finish(self, program: &Program) -> Vec<HostCall> {
-        let calls = self.0.and_then(|(listener, _folder)| Ok(listener.finish()?.calls));
-        let checked = calls.and_then(|calls| parameters::check(&calls, program).map(|()| calls));
+        let checked = self.calls().and_then(|calls| parameters::check(&calls, program).map(|()| calls));
         checked.unwrap_or_else(|gap| vec![HostCall::Unrecorded(gap.to_string())])
     }
 }

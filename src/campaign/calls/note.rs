@@ -49,6 +49,10 @@ pub enum Note {
         address: DeviceAddress,
         bytes: Bytes,
     },
+    AllocateManaged {
+        address: DeviceAddress,
+        bytes: Bytes,
+    },
     AllocateArray {
         array: Handle,
         channel_bits: [u32; 4],
@@ -109,6 +113,7 @@ pub enum Note {
     /// In a trial, a call that changes the device is about to be made. The answer is what to do first.
     Before {
         is_launch: bool,
+        is_copy: bool,
     },
     /// The same after a launch.
     AfterLaunch {},

@@ -6,9 +6,10 @@ use super::memory::{DeviceMemory, Variable};
 use super::note::{Configuration, Handle, Message, Note, ProcessId, ThreadId};
 use super::parameters::Parameters;
 use super::streams::{Caller, Streams};
+use crate::limits::PLANNED_LAUNCHES;
 use crate::trace::{Buffer, HostCall, LaunchRecord, Memory};
 use crate::units::{Bytes, DeviceAddress, Stream};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -23,6 +24,8 @@ pub struct Transcript {
     launches: usize,
     /// In a trial, what decides the library's own calls.
     pub director: Option<Director>,
+    /// Whether launches and copies are left out.
+    pub is_plan: bool,
 }
 
 /// What the runtime knows of one process.
@@ -33,6 +36,8 @@ struct Process {
     memory: DeviceMemory,
     /// The sizes of page-locked blocks of host memory.
     pinned: HashMap<Handle, Bytes>,
+    /// The buffers that the host can read without a copy.
+    visible: BTreeSet<DeviceAddress>,
     streams: Streams,
     /// The stream in which each event was last recorded.
     events: HashMap<Handle, Stream>,
@@ -54,8 +59,12 @@ fn text(name: &[u8]) -> String {
 }
 
 impl Transcript {
-    pub fn new(director: Option<Director>) -> Self {
-        Self { director, ..Self::default() }
+    pub fn of_a_trial(director: Director) -> Self {
+        Self { director: Some(director), ..Self::default() }
+    }
+
+    pub fn of_a_plan() -> Self {
+        Self { is_plan: true, ..Self::default() }
     }
 
     /// Takes in a note, and returns its answer: for a kernel the sizes of its parameters, and in a trial orders.
@@ -71,7 +80,13 @@ impl Transcript {
                 director.is_staged = false;
                 Vec::new()
             }
-            (&Note::Before { is_launch }, Some(director)) => {
+            (Note::Before { is_launch: true, .. }, None) if self.is_plan && self.launches == PLANNED_LAUNCHES => {
+                return Err(Gap::EndlessPlan(PLANNED_LAUNCHES));
+            }
+            (&Note::Before { is_launch, is_copy }, None) if self.is_plan && (is_launch || is_copy) => {
+                Director::leave_out().into()
+            }
+            (&Note::Before { is_launch, .. }, Some(director)) => {
                 director.before(is_launch, self.launches, &process.memory)?
             }
             (Note::AfterLaunch {}, Some(director)) => director.after_launch(self.launches),
@@ -96,6 +111,7 @@ impl Process {
             kernels: HashMap::new(),
             memory: DeviceMemory::default(),
             pinned: HashMap::new(),
+            visible: BTreeSet::new(),
             streams: Streams::default(),
             events: HashMap::new(),
             threads: HashMap::new(),
@@ -116,6 +132,10 @@ impl Process {
                 self.memory.variables.entry(variable).and_modify(|variable| variable.address = Some(address));
             }
             Note::Allocate { address, bytes } => calls.extend(self.allocate(address, bytes)),
+            Note::AllocateManaged { address, bytes } => {
+                calls.extend(self.allocate(address, bytes));
+                self.visible.insert(address);
+            }
             Note::AllocateArray { array, channel_bits } => {
                 self.memory.arrays.insert(array, Bytes(channel_bits.into_iter().map(u64::from).sum::<u64>() / 8));
             }
@@ -125,6 +145,7 @@ impl Process {
                 let &bytes = self.pinned.get(&host).ok_or(Gap::UnknownMapping)?;
                 calls.extend(self.allocate(address, bytes));
                 calls.push(HostCall::Copy { from: Memory::Host, to: Memory::Device(address), bytes, stream: None });
+                self.visible.insert(address);
             }
             Note::Free { address } => {
                 calls.extend(self.memory.buffers.remove(&address).map(|_| HostCall::Free(address)))
@@ -161,6 +182,16 @@ impl Process {
             Note::Overlap {} => return Err(Gap::Threads),
             Note::Unsupported { call } => return Err(Gap::Unsupported(call)),
         }
+        // After a wait, the host sees the device's bytes in those buffers.
+        if matches!(calls[..], [HostCall::Wait(_)]) {
+            let visible = self.visible.iter().filter_map(|address| self.memory.buffers.get_key_value(address));
+            calls.extend(visible.map(|(&address, &bytes)| HostCall::Copy {
+                from: Memory::Device(address),
+                to: Memory::Host,
+                bytes,
+                stream: None,
+            }));
+        }
         Ok(calls)
     }
 
@@ -168,6 +199,7 @@ impl Process {
     fn allocate(&mut self, address: DeviceAddress, bytes: Bytes) -> Option<HostCall> {
         (address.0 != 0).then(|| {
             self.memory.buffers.insert(address, bytes);
+            self.visible.remove(&address);
             HostCall::Allocate(Buffer { address, bytes })
         })
     }

@@ -5,8 +5,9 @@
 
 use super::calls::StoredCall;
 use crate::limits;
+use crate::machine::Resources;
 use crate::trace::{Batch, Issue, Mark, PlacedMark, Problem, Shape};
-use crate::units::{Cycles, LaneMask, Pc, Slot, Sm};
+use crate::units::{Bytes, Cycles, LaneMask, Pc, Slot, Sm};
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 use std::num::NonZeroU32;
@@ -90,6 +91,12 @@ pub enum StoredMark {
         uid: u64,
         index: u64,
     },
+    /// From version 2.
+    Resources {
+        kernel: String,
+        registers: u64,
+        shared: u64,
+    },
 }
 
 pub fn invalid(cause: &str) -> io::Error {
@@ -135,6 +142,9 @@ impl StoredMark {
             Mark::PtxFile(name) => Self::PtxFile(name),
             Mark::DumpRow(row) => Self::DumpRow(row),
             Mark::Anchor(pc, text) => Self::Anchor(pc.0, text),
+            Mark::Resources(kernel, Resources { registers, shared }) => {
+                Self::Resources { kernel, registers, shared: shared.0 }
+            }
             Mark::NewKernel => Self::NewKernel,
             Mark::Pushed(name, Shape::Grid { grid, block }) => Self::PushedGrid(name, grid, block),
             Mark::Pushed(name, Shape::Warps(warps)) => Self::PushedWarps(name, warps),
@@ -164,6 +174,9 @@ impl StoredMark {
             Self::PtxFile(name) => Mark::PtxFile(name),
             Self::DumpRow(row) => Mark::DumpRow(row),
             Self::Anchor(pc, text) => Mark::Anchor(Pc(pc), text),
+            Self::Resources { kernel, registers, shared } => {
+                Mark::Resources(kernel, Resources { registers, shared: Bytes(shared) })
+            }
             Self::NewKernel => Mark::NewKernel,
             Self::PushedGrid(name, grid, block) => Mark::Pushed(name, Shape::Grid { grid, block }),
             Self::PushedWarps(name, warps) => Mark::Pushed(name, Shape::Warps(warps)),

@@ -1,0 +1,262 @@
+//! The rounds of some waves in a row, and the time of each.
+
+use super::convoy::{Convoy, Pause, pauses};
+use super::l1::{L1, Owner};
+use super::l2::L2;
+use super::{Leaning, Level, Levels, STAGES, Seen, Stage};
+use crate::bound::accesses::{Action, Route};
+use crate::bound::model::Setting;
+use crate::cfg::InstructionId;
+use crate::execute::{Itinerary, Visit, Walk};
+use crate::machine::{LINE_BYTES, SECTOR_BYTES};
+use itertools::Itertools;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::ops::Range;
+
+pub const SECTORS: usize = (LINE_BYTES / SECTOR_BYTES) as usize;
+
+/// Some sectors of one line. The first is the lowest bit.
+pub type Sectors = u8;
+pub const WHOLE_LINE: Sectors = (1 << SECTORS) - 1;
+
+/// What one access asks of one line.
+#[derive(Clone, Copy)]
+pub struct Request {
+    /// The line's address, divided by its size.
+    pub line: u64,
+    pub sectors: Sectors,
+    /// Those that it covers from end to end.
+    pub covered: Sectors,
+    pub action: Action,
+    pub round: u64,
+}
+
+/// A thread block while it runs.
+struct Resident<'a> {
+    warps: Vec<Walk<'a>>,
+    /// Whether its class has a whole wave of thread blocks.
+    is_usual: bool,
+    /// The furthest level of each access in this round.
+    round: SmallVec<[(InstructionId, Level); 2]>,
+    levels: FxHashMap<InstructionId, Levels>,
+}
+
+pub struct Waves<'a> {
+    setting: &'a Setting<'a>,
+    itinerary: &'a Itinerary,
+    leaning: Leaning,
+    wave: u64,
+    round: u64,
+    sms: Vec<L1<'a>>,
+    l2: L2<'a>,
+    pauses: FxHashMap<InstructionId, Pause>,
+    /// At each stage, and then at whichever is the slowest.
+    convoys: [Convoy; STAGES + 1],
+    /// The longest latency since the warps last waited, as a mean over the thread blocks.
+    latency: f64,
+    seen: FxHashMap<InstructionId, Seen>,
+}
+
+/// The visits and the sectors of each access in a round.
+type Shares = FxHashMap<InstructionId, (u64, u64)>;
+
+impl<'a> Waves<'a> {
+    /// Starts at a wave of which nothing earlier is in the caches.
+    pub fn new(setting: &'a Setting<'a>, itinerary: &'a Itinerary, leaning: Leaning, wave: u64) -> Self {
+        Self {
+            setting,
+            itinerary,
+            leaning,
+            wave,
+            round: 0,
+            sms: (0..setting.occupancy.sms).map(|_| L1::new(setting, leaning)).collect(),
+            l2: L2::new(setting, leaning, wave > 0),
+            pauses: pauses(setting),
+            convoys: Default::default(),
+            latency: 0.0,
+            seen: FxHashMap::default(),
+        }
+    }
+
+    /// Runs so many waves, or as many rounds as it takes to make `budget` requests.
+    pub fn run(mut self, waves: u64, mut budget: u64) -> FxHashMap<InstructionId, Seen> {
+        for _ in 0..waves {
+            let mut residents = self.residents();
+            let mut in_this_wave: FxHashMap<InstructionId, Seen> = FxHashMap::default();
+            while budget > 0 {
+                let shares = self.run_round(&mut residents, &mut budget);
+                if shares.is_empty() {
+                    break;
+                }
+                self.share_out(&shares, &mut in_this_wave);
+            }
+            self.end_wave(&residents, in_this_wave);
+        }
+        self.seen
+    }
+
+    /// The thread blocks of this wave, which the SMs take in turn. That is their order in the first wave. Later ones
+    /// go wherever a slot falls free.
+    fn residents(&self) -> Vec<Resident<'a>> {
+        let slots = self.setting.occupancy.slots();
+        let blocks = (self.wave * slots..(self.wave + 1) * slots).map_while(|index| self.itinerary.thread_block(index));
+        let resident = |(class, warps): (&crate::execute::BlockClass, _)| Resident {
+            warps,
+            is_usual: class.size() >= slots,
+            round: SmallVec::new(),
+            levels: FxHashMap::default(),
+        };
+        let mut residents = blocks.map(resident).collect_vec();
+        if self.wave > 0 {
+            residents.shuffle(&mut ChaCha8Rng::seed_from_u64(self.wave));
+        }
+        residents
+    }
+
+    /// The SMs work side by side, so the blocks take turns with a warp each.
+    fn run_round(&mut self, residents: &mut [Resident<'a>], budget: &mut u64) -> Shares {
+        self.round += 1;
+        let mut shares = Shares::default();
+        for warp in 0..self.setting.occupancy.in_a_thread_block.unwrap_or(0) as usize {
+            for (slot, resident) in residents.iter_mut().enumerate() {
+                let Some((visit, shift)) = resident.warps[warp].next() else { continue };
+                let requests = self.requests(visit, shift);
+                let is_common = resident.is_usual && visit.is_common_to_its_class();
+                let level = self.access(visit.id, &requests, slot, is_common);
+                match resident.round.iter_mut().find(|(id, _)| *id == visit.id) {
+                    Some((_, furthest)) => *furthest = level.max(*furthest),
+                    None => resident.round.push((visit.id, level)),
+                }
+                let (visits, sectors) = shares.entry(visit.id).or_default();
+                *visits += 1;
+                *sectors += requests.iter().map(|own| u64::from(own.sectors.count_ones())).sum::<u64>();
+                *budget = budget.saturating_sub(requests.len() as u64);
+            }
+        }
+        let mut latencies = 0;
+        for resident in residents.iter_mut() {
+            let loads = resident.round.iter().filter(|(id, _)| self.is_load(*id));
+            latencies += loads.map(|&(_, level)| self.latency_of(level)).max().unwrap_or(0);
+            for (id, level) in resident.round.drain(..) {
+                resident.levels.entry(id).or_default()[level as usize] += 1;
+            }
+        }
+        self.latency = self.latency.max(latencies as f64 / residents.len().max(1) as f64);
+        shares
+    }
+
+    fn is_load(&self, id: InstructionId) -> bool {
+        self.setting.accesses.get(id).is_some_and(|access| access.waits_for_memory())
+    }
+
+    fn latency_of(&self, level: Level) -> u64 {
+        let latencies = self.setting.machine.memory.latencies;
+        [latencies.l1, latencies.l2, latencies.dram][level as usize]
+    }
+
+    fn requests(&self, visit: &Visit, shift: u64) -> SmallVec<[Request; 4]> {
+        let action = self.setting.accesses.get(visit.id).map_or(Action::Load, |access| access.action);
+        let mut requests = SmallVec::<[Request; 4]>::new();
+        for run in visit.runs(shift) {
+            for line in run.start / LINE_BYTES..run.end.div_ceil(LINE_BYTES) {
+                let start = run.start.saturating_sub(line * LINE_BYTES);
+                let end = (run.end - line * LINE_BYTES).min(LINE_BYTES);
+                let sectors = mask(start / SECTOR_BYTES..end.div_ceil(SECTOR_BYTES));
+                let covered = mask(start.div_ceil(SECTOR_BYTES)..end / SECTOR_BYTES);
+                match requests.last_mut().filter(|last| last.line == line) {
+                    Some(last) => (last.sectors, last.covered) = (last.sectors | sectors, last.covered | covered),
+                    None => requests.push(Request { line, sectors, covered, action, round: self.round }),
+                }
+            }
+        }
+        requests
+    }
+
+    fn access(&mut self, id: InstructionId, requests: &[Request], slot: usize, is_common: bool) -> Level {
+        let route = self.setting.accesses.get(id).map_or(Route::L2, |access| access.route);
+        let owner = Owner { wave: self.wave, slot: (slot / self.sms.len()) as u32, is_common };
+        let sm = slot % self.sms.len();
+        self.sms[sm].access(requests, route, owner, &mut self.l2)
+    }
+
+    /// Ends a round, and shares its times out among its accesses by their sectors.
+    fn share_out(&mut self, shares: &Shares, seen: &mut FxHashMap<InstructionId, Seen>) {
+        let mut stages = [0.0; STAGES];
+        let mut slowest: f64 = 0.0;
+        let sms = self.sms.len() as f64;
+        for times in self.sms.iter_mut().map(L1::end_round) {
+            slowest = slowest.max(times.banks).max(times.port + times.stalls);
+            for (stage, time) in [(Stage::Banks, times.banks), (Stage::Port, times.port), (Stage::Stalls, times.stalls)]
+            {
+                let own = &mut stages[stage as usize];
+                *own = if self.leaning == Leaning::Slow { time.max(*own) } else { *own + time / sms };
+            }
+        }
+        (stages[Stage::Slice as usize], stages[Stage::Dram as usize]) = self.l2.end_round();
+        let slowest = stages.into_iter().fold(slowest, f64::max);
+        let stages: [f64; STAGES] = std::array::from_fn(|stage| self.convoys[stage].serve(stages[stage]));
+        let slowest = self.convoys[STAGES].serve(slowest);
+        let pause = shares.keys().filter_map(|id| self.pauses.get(id).copied()).reduce(Pause::and);
+        pause.into_iter().for_each(|pause| self.pause(pause));
+        let all: u64 = shares.values().map(|&(_, sectors)| sectors).sum();
+        for (&id, &(visits, sectors)) in shares {
+            let (own, share) = (seen.entry(id).or_default(), sectors as f64 / all.max(1) as f64);
+            own.visits += visits as f64;
+            own.slowest += share * slowest;
+            own.stages.iter_mut().zip(stages).for_each(|(sum, time)| *sum += share * time);
+        }
+    }
+
+    fn pause(&mut self, pause: Pause) {
+        let latency = if pause.waits { std::mem::take(&mut self.latency) } else { 0.0 };
+        for convoy in &mut self.convoys {
+            convoy.wait(latency);
+            if pause.has_barrier {
+                convoy.gather(self.setting.occupancy.thread_blocks());
+            }
+        }
+    }
+
+    fn end_wave(&mut self, residents: &[Resident<'_>], in_this_wave: FxHashMap<InstructionId, Seen>) {
+        self.wave += 1;
+        for (id, more) in in_this_wave {
+            let own = self.seen.entry(id).or_default();
+            own.visits += more.visits;
+            own.slowest += more.slowest;
+            own.worst_rate = own.worst_rate.max(more.slowest / more.visits);
+            own.stages.iter_mut().zip(more.stages).for_each(|(sum, time)| *sum += time);
+        }
+        // A thread block ends when its last store is acknowledged.
+        self.latency = self.setting.last_store().0 as f64;
+        self.pause(Pause { waits: true, has_barrier: true });
+        let waits = |resident: &Resident<'_>| {
+            let loads = resident.levels.iter().filter(|(id, _)| self.is_load(**id));
+            let each = loads.flat_map(|(_, rounds)| rounds.iter().zip([Level::L1, Level::L2, Level::Dram]));
+            each.map(|(rounds, level)| rounds * self.latency_of(level)).sum::<u64>()
+        };
+        let slowest = residents.iter().position_max_by_key(|resident| waits(resident));
+        for (slot, resident) in residents.iter().enumerate() {
+            for (id, levels) in &resident.levels {
+                let own = self.seen.entry(*id).or_default();
+                let add = |sums: &mut Levels| sums.iter_mut().zip(levels).for_each(|(sum, rounds)| *sum += rounds);
+                add(&mut own.in_all_blocks);
+                if Some(slot) == slowest {
+                    add(&mut own.in_slowest_blocks);
+                }
+            }
+        }
+    }
+}
+
+fn mask(sectors: Range<u64>) -> Sectors {
+    sectors.map(|sector| 1 << sector).sum()
+}
+
+/// The numbers of some sectors.
+pub fn each(sectors: Sectors) -> impl Iterator<Item = usize> {
+    (0..SECTORS).filter(move |sector| sectors >> sector & 1 == 1)
+}
