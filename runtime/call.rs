@@ -1,9 +1,11 @@
 //! What happens around each call into the runtime.
 
 use crate::channel;
+use crate::host;
 use crate::json::{Json, json};
 use crate::system::keeping_errno;
 use crate::trial;
+use crate::types::Address;
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::SeqCst;
@@ -29,11 +31,12 @@ thread_local! {
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Makes the call `name`, and sends the note that `describe` makes of its result. A call that a plan
+/// Makes the call `name`, which may launch a `kernel`, and sends the note that `describe` makes of its result. A call that a plan
 /// leaves out has the default result, which is success.
 pub fn observe<R: Default>(
     name: &str,
     order: Order,
+    kernel: Option<Address>,
     call: impl FnOnce() -> R,
     describe: impl FnOnce(&R) -> Option<Json>,
 ) -> R {
@@ -45,10 +48,10 @@ pub fn observe<R: Default>(
         keeping_errno(start);
     }
     let overlaps = order == Order::Matters && UNDER_WAY.fetch_add(1, SeqCst) > 0;
-    let is_launch = name.starts_with("cudaLaunch");
+    let is_launch = kernel.is_some();
     let is_copy = name.starts_with("cudaMemcpy") || name.starts_with("cudaMemset");
     let is_left_out = order == Order::Matters && keeping_errno(|| trial::pause(json!(Before { is_launch, is_copy })));
-    let result = if is_left_out { R::default() } else { call() };
+    let result = if is_left_out { R::default() } else { host::marked(name, kernel, call) };
     keeping_errno(|| {
         if let Some(note) = if overlaps { Some(json!(Overlap {})) } else { describe(&result) } {
             channel::tell(&message(note, name.ends_with("_ptsz")));

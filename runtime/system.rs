@@ -2,7 +2,7 @@
 
 #![expect(unsafe_code, reason = "the dynamic loader and errno are foreign interfaces")]
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::io::Write;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -30,6 +30,7 @@ unsafe extern "C" {
     safe fn __errno_location() -> *mut c_int;
     safe fn _exit(status: c_int) -> !;
     safe fn kill(process: c_int, signal: c_int) -> c_int;
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
@@ -40,6 +41,18 @@ pub fn end_process_group() -> ! {
     unsafe { fflush(ptr::null_mut()) };
     kill(0, SIGKILL);
     _exit(1)
+}
+
+/// Has a function run when the process exits.
+pub fn at_exit(handler: extern "C" fn()) {
+    atexit(handler);
+}
+
+/// Loads a library for good, and finds a function in it.
+pub fn function_in(library: &OsStr, name: &CStr) -> Option<NonNull<c_void>> {
+    let path = CString::new(library.as_encoded_bytes()).ok()?;
+    // SAFETY: both are C strings, and the handle comes from `dlopen`.
+    unsafe { NonNull::new(dlsym(NonNull::new(dlopen(path.as_ptr(), RTLD_LAZY))?.as_ptr(), name.as_ptr())) }
 }
 
 /// Does `work`, unseen by an application that looks at `errno`.

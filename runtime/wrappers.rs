@@ -16,7 +16,7 @@ type Arguments = *const *const u8;
 
 /// Exports one function. `$describe` makes its note, if it has one, from its result.
 macro_rules! wrap {
-    ($order:ident, $name:ident($($parameter:ident: $type:ty),*) -> $result:ty, $describe:expr) => {
+    ($order:ident, $name:ident($($parameter:ident: $type:ty),*) -> $result:ty, $describe:expr $(, $kernel:ident)?) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
             type Function = unsafe extern "C" fn($($type),*) -> $result;
@@ -25,21 +25,25 @@ macro_rules! wrap {
             // arguments. A note follows only pointers that the runtime has just followed with success.
             unsafe {
                 let call = || std::mem::transmute::<*mut c_void, Function>(HIDDEN.address())($($parameter),*);
-                observe(stringify!($name), Order::$order, call, $describe)
+                observe(stringify!($name), Order::$order, None$(.or(Some($kernel)))?, call, $describe)
             }
         }
     };
 }
 
-/// Exports functions that return a status. Each row has the names, the parameters, and the note of a success.
+/// Exports functions that return a status. Each row has the names, the parameters, the one that is the kernel if
+/// it launches one, and the note of a success.
 macro_rules! table {
-    ($order:ident: $($($name:ident)|+ ($($parameters:tt)*) => $note:expr;)*) => {
-        $(table!(@row $order, $($name)+, ($($parameters)*), $note);)*
+    ($order:ident: $($($name:ident)|+ ($($parameters:tt)*) $(of $kernel:ident)? => $note:expr;)*) => {
+        $(table!(@row $order, $($name)+, ($($parameters)*), [$($kernel)?], $note);)*
     };
-    (@row $order:ident, $($name:ident)+, $parameters:tt, $note:expr) => {
-        $(wrap!($order, $name $parameters -> Status, |&status| {
+    (@row $order:ident, $($name:ident)+, $parameters:tt, $kernel:tt, $note:expr) => {
+        $(table!(@name $order, $name, $parameters, $kernel, $note);)+
+    };
+    (@name $order:ident, $name:ident, $parameters:tt, [$($kernel:ident)?], $note:expr) => {
+        wrap!($order, $name $parameters -> Status, |&status| {
             Some(if status == SUCCESS { $note } else { json!(Failed {}) })
-        });)+
+        } $(, $kernel)?);
     };
 }
 
@@ -94,11 +98,11 @@ table! { Free:
 // Launches.
 table! { Matters:
     cudaLaunchKernel | cudaLaunchKernel_ptsz | cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz
-        (function: Address, grid: Dim3, block: Dim3, values: Arguments, shared: usize, stream: Address)
+        (function: Address, grid: Dim3, block: Dim3, values: Arguments, shared: usize, stream: Address) of function
         => launch(function, &LaunchConfiguration { grid, block, shared, stream }, values);
     cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz
-        (given: *const LaunchConfiguration, function: Address, values: Arguments) => launch(function, &*given, values);
-    cudaLaunch | cudaLaunch_ptsz (function: Address) => json!(LaunchAsConfigured { function });
+        (given: *const LaunchConfiguration, function: Address, values: Arguments) of function => launch(function, &*given, values);
+    cudaLaunch | cudaLaunch_ptsz (function: Address) of function => json!(LaunchAsConfigured { function });
 }
 
 /// # Safety

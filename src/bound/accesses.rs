@@ -73,6 +73,8 @@ pub struct Access {
     /// Whether data decides its addresses.
     pub is_scattered: bool,
     pub standing: Standing,
+    /// Whether a flow fact speaks of it, whether or not these launches have run it.
+    pub has_fact: bool,
 }
 
 impl Access {
@@ -242,6 +244,7 @@ impl Reader<'_> {
             distinct: (sectors as f64 / pattern.requests as f64).min(1.0),
             is_scattered,
             standing: self.standing(id, block),
+            has_fact: self.evidence.facts.vouch_for(self.code.kernel(), id),
         })
     }
 
@@ -281,8 +284,9 @@ impl Reader<'_> {
         let worst =
             |lanes: u64| Pattern { requests: lanes * of_a_lane, lines: lanes * of_a_lane, of_a_lane, tiling: None };
         // The warps' copies of one local word lie side by side.
-        let in_local =
-            Tiling { stretch: Bytes(LINE_BYTES * self.occupancy.in_a_thread_block.unwrap_or(1)), is_disjoint: true };
+        let line = Bytes(LINE_BYTES);
+        let stretch = Bytes(line.0 * self.occupancy.in_a_thread_block.unwrap_or(1));
+        let in_local = Tiling { stretch, is_disjoint: true, of_a_warp: line, step: line };
         let executed = self.code.tally.and_then(|tally| Some((tally, tally.accesses.get(&id)?)));
         if let Some((tally, own)) = executed.filter(|(_, own)| own.space.is_some() && !own.is_scattered) {
             let tiling = match space {
@@ -340,12 +344,7 @@ impl Reader<'_> {
             _ => pieces(SECTOR_BYTES),
         };
         let stretch = Bytes(if stride <= SECTOR_BYTES { extent } else { bytes });
-        Pattern {
-            requests,
-            lines: pieces(LINE_BYTES),
-            of_a_lane: 1,
-            tiling: Some(Tiling { stretch, is_disjoint: false }),
-        }
+        Pattern { requests, lines: pieces(LINE_BYTES), of_a_lane: 1, tiling: Some(Tiling::of_a_warp(stretch)) }
     }
 
     /// A warp needs no more pieces of a region than that has.

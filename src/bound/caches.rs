@@ -5,9 +5,9 @@ use super::occupancy::Period;
 use super::regions::{Region, RegionId, Root};
 use super::workload::Workload;
 use crate::machine::{Cache, WORD_BYTES};
-use crate::units::Bytes;
 use index_vec::{IndexVec, index_vec};
 use itertools::Itertools;
+use std::cmp::Reverse;
 
 /// How often one sector of a region can be fetched. Infinite if each request can miss.
 #[derive(Clone, Copy, Debug)]
@@ -92,11 +92,29 @@ enum Level {
     L2,
 }
 
-/// The share of an access's lines that can fall into one set.
-pub fn set_share(workload: Workload<'_>, access: &Access, cache: Cache) -> f64 {
+/// The share of an access's lines that can fall into one set of an SM's L1 cache over many waves.
+///
+/// An SM takes whichever thread block is next when it has a slot free. If the blocks take equally long, that is
+/// every n-th, and data can arrange any other choice. So it can get only blocks that are alike in their sets, however
+/// well the grid as a whole is spread.
+pub fn lasting_share(workload: Workload<'_>, access: &Access, l1: Cache) -> f64 {
+    let occupancy = workload.setting.occupancy;
+    let of_the_grid = access.stretch().greatest_share(l1.sets, l1.line);
+    let Some(tiling) = access.pattern.tiling.filter(|_| occupancy.thread_blocks() * occupancy.waves > 1) else {
+        return of_the_grid;
+    };
+    let firsts = (0..occupancy.in_a_thread_block.unwrap_or(1)).map(|warp| warp.wrapping_mul(tiling.step.0) / l1.line.0);
+    let lines = firsts.cartesian_product(0..tiling.of_a_warp.0.div_ceil(l1.line.0)).map(|(first, line)| first + line);
+    let in_sets = lines.counts_by(|line| l1.set_of(line, true));
+    let fullest = in_sets.values().max().map_or(1.0, |&most| most as f64 / in_sets.values().sum::<usize>() as f64);
+    fullest.max(of_the_grid)
+}
+
+/// The share of an access's lines that its region's size lets fall into one set.
+pub fn share_by_size(workload: Workload<'_>, access: &Access, cache: Cache) -> f64 {
     let by_size = ways_of(workload, access.region, cache, Level::L1) / access.pattern.lines as f64;
     let is_local = workload.setting.accesses.regions.all[access.region].roots.contains(&Root::Local);
-    access.stretch().greatest_share(cache.sets, cache.line).min(if is_local { 1.0 } else { by_size })
+    if is_local { 1.0 } else { by_size }
 }
 
 /// The most lines that a region has in one set.
@@ -122,8 +140,8 @@ fn tenants(
     for access in accesses.all.iter().filter(|access| is_wanted(access)) {
         let crowd = workload.crowd(access.block, period);
         let warps = if level == Level::L1 { crowd.on_sm } else { crowd.all };
-        tenants[access.region].requests +=
-            (warps as f64 * workload.lines(access) * set_share(workload, access, cache)).ceil();
+        let share = access.stretch().greatest_share(cache.sets, cache.line).min(share_by_size(workload, access, cache));
+        tenants[access.region].requests += (warps as f64 * workload.lines(access) * share).ceil();
     }
     for (region, tenant) in tenants.iter_mut_enumerated() {
         tenant.ways = tenant.requests.min(ways_of(workload, region, cache, level));
@@ -164,11 +182,13 @@ fn fills(ways: f64, tenants: &IndexVec<RegionId, Tenant>) -> IndexVec<RegionId, 
 fn pinned(workload: Workload<'_>, l1: Cache) -> f64 {
     let setting = workload.setting;
     let stores = setting.accesses.all.iter().filter(|own| own.route == Route::L1 && own.action == Action::Store);
-    let by_region = stores.map(|own| ((own.stretch(), own.region), own)).into_group_map();
+    // Shares are positive, and so ordered as their bits are.
+    let by_region =
+        stores.map(|own| ((Reverse(lasting_share(workload, own, l1).to_bits()), own.region), own)).into_group_map();
     let (mut left, mut pinned) = (setting.machine.memory.protected_share * l1.lines() as f64, 0.0);
-    for ((stretch, region), stores) in by_region.into_iter().sorted_unstable_by_key(|&(key, _)| key) {
+    for ((Reverse(share), region), stores) in by_region.into_iter().sorted_unstable_by_key(|&(key, _)| key) {
         let lines = |own: &&Access| workload.crowd(own.block, Period::Launch).on_sm as f64 * workload.lines(own);
-        let share = Bytes::greatest_share(stretch, l1.sets, l1.line);
+        let share = f64::from_bits(share);
         let in_one_set =
             (stores.iter().map(lines).sum::<f64>().min(left) * share).min(ways_of(workload, region, l1, Level::L1));
         pinned += in_one_set;

@@ -84,6 +84,8 @@ pub struct DeployedBound {
     pub filling: Filling,
     /// Whether all its addresses are known, as they must be for it to be extrapolated.
     pub is_regular: bool,
+    /// If its stores can choke one set of L1, the bytes after which addresses come back to that set.
+    pub choking_stride: Option<Bytes>,
     /// The recorded launch that its time can be extrapolated from, and how that does.
     pub sample: Option<(Arc<LaunchRecord>, Filling)>,
     /// Its bound, unless the kernel has none.
@@ -166,6 +168,8 @@ impl Deployer<'_> {
         let code = Code::new(evidence, self.kernel.function, self.kernel.pooled, scope);
         let setting = self.setting(&prepared, &code, Leaning::Slow, self.budget);
         let itinerary = prepared.itinerary.as_ref().filter(|_| setting.dry_run.is_some());
+        let is_choked = setting.dry_run.as_ref().is_some_and(|own| own.is_choked);
+        let choked = self.machine.memory.l1(Bytes(0)).filter(|_| is_choked);
         let base = base.filter(|_| itinerary.is_some());
         let dry_run = itinerary.map(|itinerary| (itinerary, base.map(|base| &base.sample)));
         let launches =
@@ -181,6 +185,7 @@ impl Deployer<'_> {
             arguments: prepared.arguments.clone(),
             filling: prepared.filling,
             is_regular: itinerary.is_some(),
+            choking_stride: choked.map(|l1| Bytes(l1.sets * l1.line.0)),
             sample: base.map(|base| (base.record.clone(), base.filling)),
             bound: result.shapes.pop(),
         });
@@ -200,21 +205,24 @@ impl Deployer<'_> {
             record: record.clone(),
             buffers: times.records.buffers.clone(),
             stated: BTreeSet::new(),
-            earlier: BTreeSet::new(),
+            earlier: times.records.earlier.clone(),
             has_streams: false,
             is_planned: false,
             origin: String::new(),
         };
         let prepared = self.prepare(&deployed, ArgumentRanges::new()).ok()?;
         let code = Code::new(evidence, kernel, self.kernel.pooled, &prepared.scope);
-        let setting = self.setting(&prepared, &code, Leaning::Fast, REQUESTS);
         let (limits, missing) = limits(evidence, &code, &prepared.timings, self.kernel.pooled, |_| 0);
-        if setting.dry_run.is_none() || !missing.is_empty() || !code.obstacles.is_empty() {
-            return None;
-        }
-        let solved = setting.solve(Measured::Nothing, &limits, Freedom::Full).ok()?;
-        let load = Load::new(&setting, &solved, prepared.itinerary.as_ref()?, Leaning::Fast);
-        let sample = Sample { time: longest.since(times.head?), load };
+        let itinerary = prepared.itinerary.as_ref().filter(|_| missing.is_empty() && code.obstacles.is_empty())?;
+        let model = |leaning| {
+            let setting =
+                Some(self.setting(&prepared, &code, leaning, REQUESTS)).filter(|own| own.dry_run.is_some())?;
+            let solved = setting.solve(Measured::Nothing, &limits, Freedom::Full).ok()?;
+            Some((Load::new(&setting, &solved, itinerary, leaning), solved.bound.launch.since(solved.bound.parts.head)))
+        };
+        let ((load, _), (_, modelled)) = model(Leaning::Fast).zip(model(Leaning::Slow))?;
+        let time = longest.since(times.head?);
+        let sample = Sample { time, load, shortfall: (time.0 as f64 / modelled.0.max(1) as f64).max(1.0) };
         Some(Base { record: record.clone(), filling: prepared.filling, sample })
     }
 

@@ -56,7 +56,11 @@ enum Part {
 
 /// The parts of a launch, in cycles.
 #[derive(Debug)]
-pub struct Load(BTreeMap<Part, f64>);
+pub struct Load {
+    parts: BTreeMap<Part, f64>,
+    /// The stages of an access work at the same time, so together they hold the warps up for no longer than this.
+    slowest: BTreeMap<InstructionId, f64>,
+}
 
 /// How the thread blocks of a launch share the work of one block of code.
 struct Spread {
@@ -90,7 +94,7 @@ impl Load {
             Leaning::Fast => Spread::new(setting, itinerary, block),
         };
         let demand = solved.in_all_waves.as_ref().unwrap_or(&solved.interference);
-        let mut parts = BTreeMap::new();
+        let (mut parts, mut slowest) = (BTreeMap::new(), BTreeMap::new());
         let mut path = 0.0;
         for cost in &solved.bound.blocks {
             let waits = solved.interference.blocks.get(&cost.block).map_or(0.0, |waits| waits.ceil());
@@ -110,6 +114,7 @@ impl Load {
                 match setting.course(id) {
                     Some((course, _)) => {
                         parts.extend(Stage::VARIANTS.iter().map(|&stage| Part::Stage(id, stage)).zip(course.stages));
+                        slowest.insert(id, course.slowest);
                     }
                     // Without a dry run, the model has only the worst that the caches can do.
                     None if access.is_cached() && leaning == Leaning::Fast => {}
@@ -121,7 +126,7 @@ impl Load {
         }
         let issuing = solved.bound.launch.since(solved.bound.parts.head).0 as f64;
         parts.insert(Part::Turnaround, (issuing - waves * path - demand.total()).max(0.0));
-        Self(parts)
+        Self { parts, slowest }
     }
 }
 
@@ -131,6 +136,8 @@ pub struct Sample {
     /// From its first issue to its end.
     pub time: Cycles,
     pub load: Load,
+    /// That time over what the model alone gives for it, and at least 1. The model's prices are raised by this.
+    pub shortfall: f64,
 }
 
 /// A launch's time from its first issue on, by where it comes from.
@@ -147,7 +154,8 @@ pub fn complete(
     bound: &mut Bound,
     model: &mut WarpModel,
 ) -> Result<(), Overflow> {
-    let by_the_model = Extrapolated::with_margin(0.0, bound.launch.since(bound.parts.head).0 as f64);
+    let modelled = bound.launch.since(bound.parts.head).0 as f64 * sample.map_or(1.0, |sample| sample.shortfall);
+    let by_the_model = Extrapolated::with_margin(0.0, modelled);
     let by_the_sample = sample.map(|sample| sample.extrapolate(load));
     if std::env::var_os("WCET_LOADS").is_some() {
         eprintln!("   model {} carried {:?}", by_the_model.total(), by_the_sample.map(|own| own.total()));
@@ -182,7 +190,7 @@ impl Sample {
     /// the best `k` is the highest ratio `l[i] / s[i]` at which the parts with that ratio or more outweigh `t`.
     fn extrapolate(&self, load: &Load) -> Extrapolated {
         let time = self.time.0 as f64;
-        let pairs = load.0.iter().map(|(part, &own)| (own, self.load.0.get(part).copied().unwrap_or(0.0)));
+        let pairs = load.parts.iter().map(|(part, &own)| (own, self.load.parts.get(part).copied().unwrap_or(0.0)));
         let ratios = pairs.clone().filter(|&(_, sampled)| sampled > 0.0).map(|(own, sampled)| (own / sampled, sampled));
         let mut saved = 0.0;
         let best = ratios.sorted_by(|a, b| b.0.total_cmp(&a.0)).find(|&(_, sampled)| {
@@ -196,8 +204,8 @@ impl Sample {
                 part => format!("{part:?}").split('(').next().unwrap().to_owned(),
             };
             let mut sums: BTreeMap<String, [f64; 3]> = BTreeMap::new();
-            for (part, own) in &load.0 {
-                let s = self.load.0.get(part).copied().unwrap_or(0.0);
+            for (part, own) in &load.parts {
+                let s = self.load.parts.get(part).copied().unwrap_or(0.0);
                 let e = sums.entry(kind(part)).or_default();
                 e[0] += s;
                 e[1] += own;
@@ -206,14 +214,19 @@ impl Sample {
             eprintln!(
                 "   t={} sum={:.0} k={factor:.2} {}",
                 self.time,
-                self.load.0.values().sum::<f64>(),
+                self.load.parts.values().sum::<f64>(),
                 sums.iter()
                     .filter(|(_, v)| v[1] > 0.0)
                     .map(|(k, v)| format!("{k} {:.0}/{:.0}/+{:.0}", v[0], v[1], v[2]))
                     .join("  ")
             );
         }
-        let modelled = pairs.map(|(own, sampled)| (own - factor * sampled).max(0.0)).sum();
-        Extrapolated::with_margin(factor * time, modelled)
+        let (mut modelled, mut in_stages) = (0.0, BTreeMap::<InstructionId, f64>::new());
+        for (part, (own, sampled)) in load.parts.keys().zip(pairs) {
+            let sum = if let &Part::Stage(id, _) = part { in_stages.entry(id).or_default() } else { &mut modelled };
+            *sum += (own - factor * sampled).max(0.0);
+        }
+        modelled += in_stages.iter().map(|(id, excess)| excess.min(load.slowest[id])).sum::<f64>();
+        Extrapolated::with_margin(factor * time, modelled * self.shortfall)
     }
 }

@@ -7,7 +7,7 @@
 //! of those that SMs share. Addresses that data chooses all go to one set, one slice and one bank.
 
 use super::accesses::{Access, Action, Route, Standing};
-use super::caches::{Caches, set_share};
+use super::caches::{Caches, lasting_share, share_by_size};
 use super::occupancy::Period;
 use super::regions::{Region, RegionId};
 use super::workload::Workload;
@@ -196,8 +196,8 @@ impl<'a> Traffic<'a> {
         };
         let sectors_of_a_miss = l1.sectors_of_a_miss() as f64;
         let for_registers = self.latency(own) / (l1.misses_in_flight as f64 * sectors_of_a_miss);
-        let lines_in_one_set =
-            own.lines_for_each().min(1.0 / sectors_of_a_miss) * set_share(self.workload, own.access, l1);
+        let share = lasting_share(self.workload, own.access, l1).min(share_by_size(self.workload, own.access, l1));
+        let lines_in_one_set = own.lines_for_each().min(1.0 / sectors_of_a_miss) * share;
         let for_ways = self.caches.ways_for_misses.map_or(0.0, |ways| self.latency(own) * lines_in_one_set / ways);
         self.memory().port.max(for_registers).max(for_ways)
     }

@@ -23,6 +23,7 @@ mod settings;
 mod trial;
 mod workspace;
 
+pub(crate) use calls::{preload, unpack};
 pub use clean::{Cleaned, clean};
 pub use error::{CampaignError, RunFailure};
 pub use ingredients::files_named_by;

@@ -56,7 +56,7 @@ pub enum Command {
     /// Show and draw a program's graphs; no traces are needed
     #[command(after_help = "Example:\n  wcet graph --cfg app.1.sm_70.ptx --dot graphs")]
     Graph(Graph),
-    /// Bound the host code around the launches, from libwcet's markers
+    /// Bound the host code around the launches
     Host(Box<Host>),
     /// Show what this machine can do, and how to get the rest
     Doctor(Doctor),

@@ -1,6 +1,6 @@
 //! `wcet host`.
 
-use super::output::{print, print_json};
+use super::output::{note, print, print_json};
 use super::record::{parse_time, until_signalled};
 use super::{Failure, Outcome};
 use clap::Args;
@@ -28,9 +28,9 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Host {
     /// Recordings that --out kept, or folders of them
-    #[arg(value_name = "RECORDING", required_unless_present = "command", conflicts_with = "command")]
+    #[arg(value_name = "RECORDING", required_unless_present_any = ["command", "write_library"], conflicts_with = "command")]
     recordings: Vec<PathBuf>,
-    /// The application, linked with libwcet; it gets WCET_SEED, and {seed} is replaced
+    /// The application; it gets WCET_SEED, and {seed} is replaced
     #[arg(last = true, value_name = "COMMAND")]
     command: Vec<OsString>,
     /// How many runs to make, one at a time
@@ -55,7 +55,7 @@ pub struct Host {
     /// Show the same from a file of `perf record -k mono`
     #[arg(long, value_name = "FILE")]
     perf_data: Vec<PathBuf>,
-    /// Replace the time of kernel regions by the bounds in this report of `wcet analyse --json`
+    /// Replace the time of launches and waits by the bounds in this report of `wcet analyse --json`
     #[arg(long, value_name = "REPORT.json")]
     kernels: Option<PathBuf>,
     /// The GPU's core clock, such as 1.2GHz [default: the report's]
@@ -67,6 +67,9 @@ pub struct Host {
     /// Exit 4 if the end-to-end bound exceeds this time, such as 5ms
     #[arg(long, value_name = "TIME", value_parser = parse_deadline)]
     deadline: Option<Nanos>,
+    /// Write wcet.h and libwcet.so to this folder, for markers of your own, and do nothing else
+    #[arg(long, value_name = "DIR", exclusive = true)]
+    write_library: Option<PathBuf>,
     /// Print JSON in place of text
     #[arg(long)]
     json: bool,
@@ -107,6 +110,11 @@ impl Recordings {
 }
 
 pub fn run(arguments: &Host, verbose: bool) -> Result<Outcome, Failure> {
+    if let Some(folder) = &arguments.write_library {
+        host::write_library(folder)?;
+        note(&format!("wrote wcet.h and libwcet.so to {}", folder.display()));
+        return Ok(Outcome::Success);
+    }
     let kernels = arguments.kernels.as_ref().map(|path| KernelBounds::read(path, arguments.clock)).transpose()?;
     if let (Some(kernels), Some(_)) = (&kernels, arguments.deadline) {
         kernels.require_completeness()?;
@@ -150,6 +158,7 @@ impl Host {
             out: out.into(),
             shared: self.share.clone(),
             timeout: self.timeout,
+            marks_launches: self.kernels.is_some(),
             period: self.sample.then(doctor::sampling_period).transpose()?,
         };
         let bar = ProgressBar::new(self.runs.get() as u64).with_finish(ProgressFinish::AndClear);

@@ -31,9 +31,18 @@ pub struct Tiling {
     pub stretch: Bytes,
     /// Whether no two of those warps go to the same addresses.
     pub is_disjoint: bool,
+    /// The consecutive bytes that one warp covers.
+    pub of_a_warp: Bytes,
+    /// How far the next warp of its thread block is from it, or 0 if that is not known.
+    pub step: Bytes,
 }
 
 impl Tiling {
+    /// That of warps which each cover a `stretch`, from anywhere on.
+    pub fn of_a_warp(stretch: Bytes) -> Self {
+        Self { stretch, is_disjoint: false, of_a_warp: stretch, step: Bytes(0) }
+    }
+
     /// `slopes` say how the addresses move with each coordinate of `class`.
     pub(super) fn new(transactions: Transactions, slopes: &[i64], class: &Cuboid) -> Self {
         let step = |axis: usize| slopes.get(axis).map_or(0, |slope| slope.unsigned_abs());
@@ -45,7 +54,12 @@ impl Tiling {
                 stretch = stretch.saturating_add(step.saturating_mul(further));
             }
         }
-        Self { stretch: Bytes(stretch), is_disjoint }
+        Self {
+            stretch: Bytes(stretch),
+            is_disjoint,
+            of_a_warp: Bytes(transactions.stretch),
+            step: Bytes(step(class.len() - 1)),
+        }
     }
 }
 
@@ -81,7 +95,13 @@ impl Census {
 
     /// Widens it to cover another launch.
     pub(super) fn cover(&mut self, other: &Self) {
-        let worse = |a: Tiling, b: Tiling| Tiling { is_disjoint: a.is_disjoint && b.is_disjoint, ..a.min(b) };
+        // Sets are a power of two, so the step with more factors of two uses fewer of them.
+        let worse = |a: Tiling, b: Tiling| Tiling {
+            stretch: a.stretch.min(b.stretch),
+            is_disjoint: a.is_disjoint && b.is_disjoint,
+            of_a_warp: a.of_a_warp.min(b.of_a_warp),
+            step: std::cmp::max_by_key(a.step, b.step, |step| step.0.trailing_zeros()),
+        };
         self.absorb(other, u64::max, worse);
     }
 

@@ -42,7 +42,7 @@ pub enum HostError {
     NoRecordings(PathBuf),
     /// A run has no segment.
     #[error(
-        "{0}: no thread passed two markers\n  help: link the application with libwcet, and call wcet_mark where the work starts and where it ends"
+        "{0}: no thread passed two markers\n  help: link the CUDA runtime with --cudart shared; or link libwcet, which --write-library writes out, and call wcet_mark where the work starts and where it ends"
     )]
     Empty(String),
     /// A file is no recording, or not all of one.
@@ -91,6 +91,11 @@ pub enum HostError {
     /// The bound does not fit in 64 bits.
     #[error("the bound exceeds 2^64 nanoseconds\n  help: check the kernels' bounds and their clock")]
     Overflow,
+    /// This build does not carry libwcet.
+    #[error(
+        "this build of wcet has no libwcet\n  help: install it on Linux with glibc, from the repository: cargo install --locked --path ."
+    )]
+    NoLibrary,
 }
 
 impl HostError {

@@ -20,7 +20,7 @@ impl HostReport {
         self.segments
             .iter()
             .enumerate()
-            .filter(|(_, own)| own.kernel.is_none())
+            .filter(|(_, own)| own.is_measured())
             .min_by_key(|(_, own)| Reverse(own.wcet_ns))
     }
 

@@ -87,7 +87,7 @@ impl KernelBounds {
         let (with, without): (Vec<_>, Vec<_>) = launched.partition(|kernel| used.contains(&kernel.name.as_str()));
         let names = without.iter().map(|kernel| kernel.plain_name()).join(", ");
         let all = [
-            (true, format!("Each kernel region holds one launch and the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
+            (true, format!("Each kernel region holds one launch, perhaps the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
             (true, "Copies are not modelled, and neither is the driver's work for a launch. A copy outside a region counts as measured, which under a simulator says nothing of a real bus; one inside counts nothing.".into()),
             (!without.is_empty(), format!("No region names {names}, so its launches count as measured and not at their bound.")),
             (!self.report.pending_runs.is_empty(), format!("The kernels' bounds leave out runs that have not finished, and none of these is slower: {}.", self.report.pending_runs.join(", "))),

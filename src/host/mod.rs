@@ -9,6 +9,7 @@ mod counts;
 mod error;
 mod explain;
 mod kernels;
+mod library;
 pub mod perf;
 mod profile;
 mod recording;
@@ -21,6 +22,7 @@ mod types;
 
 pub use error::HostError;
 pub use kernels::KernelBounds;
+pub use library::write_library;
 pub use profile::HostProfile;
 pub use recording::{list_recordings, samples_beside, seal};
 pub use runs::{Runner, Runs};

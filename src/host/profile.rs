@@ -92,7 +92,7 @@ pub struct HostProfile {
     hashes: BTreeSet<u64>,
     pub(super) markers: IndexVec<MarkerId, Marker>,
     /// For each kind of marker, the IDs by name.
-    ids: [FxHashMap<Vec<u8>, MarkerId>; 3],
+    ids: FxHashMap<MarkerKind, FxHashMap<Vec<u8>, MarkerId>>,
     pub(super) segments: BTreeMap<Segment, SegmentTimes>,
     /// Where threads started, and where they ended.
     pub(super) firsts: BTreeSet<MarkerId>,
@@ -177,7 +177,7 @@ impl HostProfile {
     }
 
     fn id(&mut self, kind: MarkerKind, name: &[u8]) -> MarkerId {
-        let ids = &mut self.ids[kind as usize];
+        let ids = self.ids.entry(kind).or_default();
         ids.get(name).copied().unwrap_or_else(|| {
             let id = self.markers.push(Marker { kind, name: String::from_utf8_lossy(name).into() });
             ids.insert(name.into(), id);
@@ -215,7 +215,8 @@ impl Run<'_> {
                     let (value, count) = (Nanos(since(&start, &end)?), walk.counts.entry((from, to)).or_default());
                     let origin = Occurrence { run: self.id, start: Nanos(start.time), thread };
                     *count += 1;
-                    self.measured.timeline.add_segment(start.time..end.time, walk.region.is_some());
+                    let is_in_region = walk.region.is_some() || self.profile.markers[from].kind.end().is_some();
+                    self.measured.timeline.add_segment(start.time..end.time, is_in_region);
                     let times = EdgeTimes {
                         bcet: Extreme { value: Reverse(value), origin },
                         wcet: Extreme { value, origin },
@@ -231,7 +232,7 @@ impl Run<'_> {
                 }
                 if self.measured.segments.len().max(self.profile.markers.len()) > SEGMENTS {
                     return Err(Stop::Other(HostError::TooMany(self.name.into(), SEGMENTS)));
-                } else if kind != MarkerKind::Mark {
+                } else if matches!(kind, MarkerKind::KernelBegin | MarkerKind::KernelEnd) {
                     self.pass_kernel_marker(thread, to, end.time).map_err(Stop::Other)?;
                 }
             }

@@ -23,7 +23,7 @@ impl HostReport {
         let mut segments: Vec<_> = profile.segments.iter().map(describe).try_collect()?;
         let used = segments.iter().filter_map(|segment| segment.kernel.as_ref()).collect_vec();
         if let Some(kernels) = kernels.filter(|_| used.is_empty()) {
-            let help = "put wcet_kernel_begin and wcet_kernel_end around each launch and its wait";
+            let help = "record with --kernels, link the CUDA runtime with --cudart shared, and put a marker before the first launch; or put wcet_kernel_begin and wcet_kernel_end around each launch and its wait";
             return Err(kernels.refusal("the runs have no kernel region to put its bounds in".into(), help));
         }
         let missing = used.iter().filter(|kernel| kernel.bound_ns.is_none());
@@ -102,8 +102,12 @@ fn describe(
     margin: Margin,
 ) -> Result<SegmentReport, HostError> {
     let (from, to) = (&profile.markers[segment.0], &profile.markers[segment.1]);
-    let kernel =
-        kernels.filter(|_| from.kind == MarkerKind::KernelBegin).map(|all| region(all, from, to)).transpose()?;
+    let replaced = kernels.filter(|_| from.kind.end().is_some()).map(|all| region(all, from, to)).transpose()?;
+    let cost_ns = match &replaced {
+        Some(Some(kernel)) => kernel.bound_ns,
+        Some(None) => Some(Nanos(0)),
+        None => Some(Nanos(margin.raised(&own.slowest))),
+    };
     let (times, (counters, start, end)) = (&own.times, &own.worst);
     let worst = times.wcet.origin;
     Ok(SegmentReport {
@@ -114,10 +118,10 @@ fn describe(
         wcet_ns: times.wcet.value,
         wcec: times.wcec.value,
         count: times.count,
-        cost_ns: kernel.as_ref().map_or(Some(Nanos(margin.raised(&own.slowest))), |kernel| kernel.bound_ns),
+        cost_ns,
         limit: margin.raised(&own.most),
         path_count: None,
-        kernel,
+        kernel: replaced.flatten(),
         worst: WorstOccurrence {
             run: profile.runs[worst.run].clone(),
             thread: worst.thread,
@@ -127,14 +131,16 @@ fn describe(
     })
 }
 
+/// The kernel of a region. A wait has none, since its launches are charged where they are made.
+///
 /// A marker inside a region shows host work there, which the kernel's bound would wipe out.
-fn region(kernels: &KernelBounds, begin: &Marker, next: &Marker) -> Result<KernelTime, HostError> {
-    if next.kind != MarkerKind::KernelEnd {
+fn region(kernels: &KernelBounds, begin: &Marker, next: &Marker) -> Result<Option<KernelTime>, HostError> {
+    if Some(next.kind) != begin.kind.end() {
         let cause =
             format!("the marker {:?} overlaps the region of {:?}, whose time is replaced", next.name, begin.name);
         return Err(kernels.refusal(cause, "move the marker and its work out of the region"));
     }
-    kernels.time(&begin.name)
+    (begin.kind != MarkerKind::Wait).then(|| kernels.time(&begin.name)).transpose()
 }
 
 #[derive(Clone, Copy)]
@@ -153,7 +159,8 @@ fn solve(profile: &HostProfile, segments: &mut [SegmentReport], threads: Threads
     let EndToEnd { bound, credit, counts } = end_to_end(profile, &prices, threads)?;
     let (mut host, mut kernels) = (profile.gaps.max, 0_u64);
     for ((own, price), count) in segments.iter_mut().zip(prices).zip(counts) {
-        let (part, time) = if own.kernel.is_some() { (&mut kernels, price.cost) } else { (&mut host, own.wcet_ns) };
+        let (part, time) =
+            if own.kernel.is_some() { (&mut kernels, price.cost) } else { (&mut host, own.wcet_ns.min(price.cost)) };
         *part = part.saturating_add(time.0.saturating_mul(count));
         own.path_count = Some(count);
     }
@@ -168,6 +175,9 @@ fn marker(marker: &Marker) -> MarkerReport {
         MarkerKind::Mark => "mark",
         MarkerKind::KernelBegin => "kernel-begin",
         MarkerKind::KernelEnd => "kernel-end",
+        MarkerKind::Launch => "launch",
+        MarkerKind::Wait => "wait",
+        MarkerKind::Return => "return",
     };
     MarkerReport { kind, name: marker.name.clone() }
 }
@@ -183,7 +193,8 @@ fn counter((event, source): &(String, Source)) -> CounterReport {
 }
 
 fn assumptions(profile: &HostProfile, method: Method, has_kernels: bool) -> Vec<String> {
-    let has_regions = profile.markers.iter().any(|marker| marker.kind == MarkerKind::KernelBegin);
+    let has_regions = profile.markers.iter().any(|marker| marker.kind.end().is_some());
+    let has_waits = profile.markers.iter().any(|marker| marker.kind == MarkerKind::Wait);
     let (threads, ends) = (profile.threads.max, profile.lasts.len());
     let all = [
         (true, "It runs from the first marker of any thread to the last, on this machine under the load that the runs met.".into()),
@@ -192,6 +203,7 @@ fn assumptions(profile: &HostProfile, method: Method, has_kernels: bool) -> Vec<
         (method == Method::Classic, "No segment is slower or more frequent than in the runs: the classic method adds no allowance.".into()),
         (threads > 1, "Threads that ran side by side can still do so, and the gaps between threads are no longer than charged. A wait for another thread counts as measured, and whatever that thread may take longer is added.".into()),
         (threads > 1 && has_kernels, "No thread works before its first marker while another is in a kernel region: that time is replaced with the region's.".into()),
+        (has_waits && has_kernels, "Each launch adds its kernel's bound where it is made, as if the host waited there. The waits themselves then cost nothing, and neither does an asynchronous copy that ends during one.".into()),
         (threads == 1 && ends > 1, format!("The runs ended at {ends} different markers, and none of them ended early by mistake.")),
         (has_regions && !has_kernels, "Kernel regions count as measured, which under GPGPU-Sim is simulation time. Pass --kernels to use the kernels' bounds.".into()),
     ];

@@ -2,8 +2,8 @@
 
 use super::format::{EVENTS_VARIABLE, FILE_VARIABLE};
 use super::recording::{EXTENSION, recordings_in, samples_beside, seal};
-use super::{HostError, perf};
-use crate::campaign::{Ending, Layout, Process, Recipe, RunNumber, Workspace};
+use super::{HostError, perf, write_library};
+use crate::campaign::{Ending, Layout, Process, Recipe, RunNumber, Workspace, preload, unpack};
 use itertools::Itertools;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -12,10 +12,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use tempfile::TempDir;
 
+/// Names the library for an application without markers, as in `runtime/host.rs`.
+const LIBRARY_VARIABLE: &str = "WCET_HOST_LIBRARY";
 const REPEAT: &str = "repeat the command";
 
-/// Some runs of an application with markers.
+/// Some runs of an application.
 #[derive(Clone, Debug)]
 pub struct Runs {
     /// The application and its arguments, which may hold [`SEED`](crate::campaign::SEED). It also
@@ -33,6 +36,8 @@ pub struct Runs {
     pub timeout: Option<Duration>,
     /// The sampling period, if samples are wanted.
     pub period: Option<Duration>,
+    /// Whether launches and waits are marked besides the application's own markers. Without any, they always are.
+    pub marks_launches: bool,
 }
 
 /// Makes the runs, one after another.
@@ -40,6 +45,10 @@ pub struct Runner<'a> {
     runs: &'a Runs,
     /// The private image of the current folder. There is none if that folder is shared.
     image: Option<(Layout, Workspace)>,
+    /// The folder of the preloaded library, once that is wanted.
+    preloaded: Option<TempDir>,
+    /// libwcet, for an application that has turned out to have no markers.
+    supplied: Option<PathBuf>,
 }
 
 impl Runs {
@@ -57,14 +66,14 @@ impl Runs {
         let home = real(Path::new("."))?;
         let mut shared: Vec<_> = self.shared.iter().map(|path| real(path)).try_collect()?;
         if shared.iter().any(|path| home.starts_with(path)) {
-            return Ok(Runner { runs: self, image: None });
+            return Ok(Runner::new(self, None));
         }
         shared.push(real(&self.out)?);
         let layout = Layout::new(&home, shared);
         layout.warn_of_exposed_files();
         // The simulator's configuration stays as it is: a trace would only slow the runs.
         let workspace = Workspace::new(false).map_err(HostError::no_workspace)?;
-        Ok(Runner { runs: self, image: Some((layout, workspace)) })
+        Ok(Runner::new(self, Some((layout, workspace))))
     }
 
     fn recording(&self, run: usize) -> PathBuf {
@@ -72,22 +81,52 @@ impl Runs {
     }
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
+    fn new(runs: &'a Runs, image: Option<(Layout, Workspace)>) -> Self {
+        let preloaded = runs.marks_launches.then(unpack).and_then(|folder| {
+            folder.inspect_err(|gap| tracing::warn!("launches and waits are not marked: {gap}")).ok()
+        });
+        Self { runs, image, preloaded, supplied: None }
+    }
+
     /// Makes one run and returns its recording. A failed run leaves a file that cannot be read as
     /// one: it is not tried again, since it may have been the slowest.
     pub fn record(&mut self, run: usize, stop: &AtomicBool) -> Result<PathBuf, HostError> {
         let path = self.runs.recording(run);
         let absolute = File::create_new(&path).and_then(|_| path.canonicalize()).map_err(HostError::io(&path))?;
+        let has_no_marker = self.make(run, &absolute, stop)? == 0;
+        if has_no_marker && run == 1 && self.supply_library() {
+            tracing::info!("the application has no markers; repeating the run with markers at its CUDA calls");
+            self.make(run, &absolute, stop)?;
+        }
+        seal(&path).map_err(HostError::io(&path))?;
+        Ok(path)
+    }
+
+    /// Runs the application, and returns the size of its recording.
+    fn make(&mut self, run: usize, path: &Path, stop: &AtomicBool) -> Result<u64, HostError> {
         let mut command = self.command(run, stop)?;
-        command.env(FILE_VARIABLE, absolute).env(EVENTS_VARIABLE, self.runs.events.join(","));
-        let samples = samples_beside(&path);
+        command.env(FILE_VARIABLE, path).env(EVENTS_VARIABLE, self.runs.events.join(","));
+        self.preloaded.iter().for_each(|folder| preload(folder.path(), &mut command));
+        command.envs(self.supplied.iter().map(|library| (LIBRARY_VARIABLE, library)));
+        let samples = samples_beside(path);
         let mut work = || self.execute(run, &mut command, stop);
         match self.runs.period {
             Some(period) => perf::sample_children(period, &samples, work).map_err(HostError::io(&samples))??,
             None => work()?,
         }
-        seal(&path).map_err(HostError::io(&path))?;
-        Ok(path)
+        let bytes = path.metadata().map_err(HostError::io(path))?.len();
+        if bytes == 0 && self.runs.period.is_some() {
+            fs::remove_file(&samples).map_err(HostError::io(&samples))?;
+        }
+        Ok(bytes)
+    }
+
+    /// Has later runs load libwcet by themselves, and says whether they can.
+    fn supply_library(&mut self) -> bool {
+        self.preloaded = self.preloaded.take().or_else(|| unpack().ok());
+        self.supplied = self.preloaded.as_ref().and_then(|folder| write_library(folder.path()).ok());
+        self.supplied.is_some()
     }
 
     /// What the working folder adds to a bound's assumptions.

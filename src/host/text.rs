@@ -32,9 +32,9 @@ pub fn write_text(report: &HostReport, verbose: bool, out: &mut dyn Write) -> io
 }
 
 fn name(segment: &SegmentReport) -> String {
-    let marker = |marker: &MarkerReport| match marker.kind.strip_prefix("kernel-") {
-        Some(end) => format!("{end}({})", marker.name),
-        None => marker.name.clone(),
+    let marker = |marker: &MarkerReport| match marker.kind {
+        "mark" => marker.name.clone(),
+        kind => format!("{}({})", kind.trim_start_matches("kernel-"), marker.name),
     };
     format!("{} -> {}", marker(&segment.from), marker(&segment.to))
 }
@@ -99,7 +99,10 @@ impl Page<'_, HostReport> {
                 own.cost_ns.map_or("-".into(), |cost| cost.to_string()),
                 own.path_count.map_or("-".into(), grouped),
                 share.unwrap_or("-".into()),
-                own.kernel.as_ref().map_or("", |_| "kernel's bound").into(),
+                own.kernel
+                    .as_ref()
+                    .map_or(if own.is_measured() { "" } else { "waits for kernels" }, |_| "kernel's bound")
+                    .into(),
             ]
         };
         let headings = ["Segment", ">Worst", ">Count", ">Charged", ">On path", ">Share", ""];
@@ -111,7 +114,7 @@ impl Page<'_, HostReport> {
                 own.worst.counters.iter().map(|own| count(own, &report.counters)).join(", "),
             ]
         };
-        let counted = sorted.iter().filter(|own| own.kernel.is_none() && !own.worst.counters.is_empty());
+        let counted = sorted.iter().filter(|own| own.is_measured() && !own.worst.counters.is_empty());
         let rows = counted.map(counters).collect_vec();
         self.table("  ", &["Worst occurrence of", "Run", "Counters"], rows.into_iter(), self.rows)
     }

@@ -75,9 +75,9 @@ pub struct CounterReport {
 /// One end of a segment.
 #[derive(Clone, Debug, Serialize)]
 pub struct MarkerReport {
-    /// `mark`, `kernel-begin` or `kernel-end`.
+    /// `mark`, `kernel-begin` or `kernel-end`; or `launch`, `wait` or `return` around a CUDA call.
     pub kind: &'static str,
-    /// The name that the application gave.
+    /// The name that the application gave, or that of the kernel or the call.
     pub name: String,
 }
 
@@ -193,4 +193,11 @@ pub struct HotFunction {
     pub file: Option<String>,
     /// The number of samples.
     pub samples: u64,
+}
+
+impl SegmentReport {
+    /// Whether its measured time counts, and is not replaced as a kernel's region or a wait's.
+    pub fn is_measured(&self) -> bool {
+        self.kernel.is_none() && self.cost_ns >= Some(self.wcet_ns)
+    }
 }

@@ -31,6 +31,8 @@ pub struct DeployedReport {
     pub sms: u64,
     /// How many thread blocks use one slot in turn.
     pub waves: u64,
+    /// What makes the bound many times higher than the launch may turn out to be, if something does.
+    pub warning: Option<String>,
     /// What to record so that more of the bound is measured, if the recording is too small.
     pub advice: Option<String>,
 }
@@ -59,6 +61,9 @@ pub fn describe(evidence: Evidence<'_>, kernel: FunctionId, bound: &KernelBound)
             thread_blocks_per_sm: own.filling.thread_blocks,
             sms: own.filling.sms,
             waves: own.filling.waves,
+            warning: own.choking_stride.map(|Bytes(stride)| {
+                format!("An SM can be given only thread blocks that write to one set of its L1 cache, and its loads in that set then go one line at a time. The bound covers that. It ends if rows are padded so that they are not a multiple of {stride} bytes apart. If you know that it does not happen, give the stores an [[access]] fact.")
+            }),
             advice: advice(own, record.block),
         }
     };

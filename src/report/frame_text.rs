@@ -82,8 +82,11 @@ impl Page<'_> {
         };
         let headings = ["Launch that no run made", ">Waves", ">Measured", ">Modelled", ">Bound"];
         self.table("  ", &headings, kernel.deployed_launches.iter().map(row), self.rows)?;
-        let Some(advice) = kernel.deployed_launches.iter().find_map(|own| own.advice.as_ref()) else { return Ok(()) };
-        writeln!(self.out)?;
-        self.paragraph("  ", advice)
+        let warning = kernel.deployed_launches.iter().find_map(|own| own.warning.as_ref());
+        let advice = kernel.deployed_launches.iter().find_map(|own| own.advice.as_ref());
+        warning
+            .into_iter()
+            .chain(advice)
+            .try_for_each(|text| writeln!(self.out).and_then(|()| self.paragraph("  ", text)))
     }
 }

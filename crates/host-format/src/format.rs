@@ -61,6 +61,29 @@ pub enum MarkerKind {
     KernelBegin = 1,
     /// `wcet_kernel_end`.
     KernelEnd = 2,
+    /// The preloaded library, before a launch. The numbers between are those of other records.
+    Launch = 7,
+    /// The same before a wait for launches.
+    Wait = 8,
+    /// The same after either.
+    Return = 9,
+}
+
+impl MarkerKind {
+    /// The kind that is stored as a number.
+    pub fn of(tag: u8) -> Option<Self> {
+        let all = [Self::Mark, Self::KernelBegin, Self::KernelEnd, Self::Launch, Self::Wait, Self::Return];
+        all.into_iter().find(|&kind| kind as u8 == tag)
+    }
+
+    /// The kind that ends the region which this one begins, if it begins one.
+    pub fn end(self) -> Option<Self> {
+        match self {
+            Self::KernelBegin => Some(Self::KernelEnd),
+            Self::Launch | Self::Wait => Some(Self::Return),
+            Self::Mark | Self::KernelEnd | Self::Return => None,
+        }
+    }
 }
 
 /// Where a counter's values come from.
@@ -228,10 +251,7 @@ impl<'a> Record<'a> {
             RESUME => Self::Resume(Reading::decode(bytes)?),
             END => Self::End,
             SEAL => Self::Seal(take_number(bytes)?),
-            _ => {
-                let kinds = [MarkerKind::Mark, MarkerKind::KernelBegin, MarkerKind::KernelEnd];
-                Self::Marker(*kinds.get(usize::from(tag))?, take_text(bytes)?, Reading::decode(bytes)?)
-            }
+            _ => Self::Marker(MarkerKind::of(tag)?, take_text(bytes)?, Reading::decode(bytes)?),
         })
     }
 }

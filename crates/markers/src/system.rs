@@ -79,6 +79,19 @@ pub(crate) fn watch_process(at_exit: extern "C" fn(), in_child: extern "C" fn())
     }
 }
 
+/// Lets the library that `wcet host` preloads mark launches and waits, if it is there. `runtime/host.rs` has its side.
+pub(crate) fn attach_to_preloaded_library() {
+    type Recorder = unsafe extern "C" fn(u8, *const u8, usize) -> bool;
+    unsafe extern "C" fn recorder(tag: u8, name: *const u8, length: usize) -> bool {
+        // SAFETY: that library passes the parts of a slice.
+        crate::threads::record_call(tag, unsafe { std::slice::from_raw_parts(name, length) })
+    }
+    // SAFETY: the name is a C string, and a function of that name has this signature. A null pointer is `None`.
+    let attach: Option<extern "C" fn(Recorder)> =
+        unsafe { std::mem::transmute(libc::dlsym(libc::RTLD_DEFAULT, c"wcet_attach".as_ptr())) };
+    attach.into_iter().for_each(|attach| attach(recorder));
+}
+
 /// A function that runs when a thread ends. Unlike a Rust thread-local's destructor it does not
 /// run at `exit`, so exit handlers can still use what it would release.
 pub struct ThreadExit {

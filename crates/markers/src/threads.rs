@@ -30,6 +30,8 @@ static THREAD_EXIT: ThreadExit = ThreadExit::new(at_thread_exit);
 thread_local! {
     /// It has no destructor, so that markers still work in exit handlers.
     static OWN: ManuallyDrop<RefCell<Option<Shared>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    /// Whether the thread is in a kernel region that the application has marked.
+    static IS_IN_REGION: Cell<bool> = const { Cell::new(false) };
     static IS_BUSY: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -56,6 +58,9 @@ pub fn record(kind: MarkerKind, name: &[u8]) {
     if matches!(RECORDING.get(), Some(None)) {
         return;
     }
+    if matches!(kind, MarkerKind::KernelBegin | MarkerKind::KernelEnd) {
+        IS_IN_REGION.set(kind == MarkerKind::KernelBegin);
+    }
     exclusively(|own| {
         if own.is_none() {
             *own = start_thread();
@@ -66,11 +71,18 @@ pub fn record(kind: MarkerKind, name: &[u8]) {
     });
 }
 
+/// Records a marker of the library that `wcet host` preloads, unless the application's own region stands for it.
+pub(crate) fn record_call(tag: u8, name: &[u8]) -> bool {
+    let kind = MarkerKind::of(tag).filter(|_| !IS_IN_REGION.get());
+    kind.inspect(|&kind| record(kind, name)).is_some()
+}
+
 #[cold]
 fn start_thread() -> Option<Shared> {
     let start_process = || {
         let settings = Settings::from_environment()?;
         system::watch_process(at_exit, in_child);
+        system::attach_to_preloaded_library();
         Some((settings, Process::default()))
     };
     let (settings, _) = RECORDING.get_or_init(start_process).as_ref()?;

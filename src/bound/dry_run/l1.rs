@@ -9,6 +9,9 @@ use crate::bound::model::Setting;
 use crate::machine::{Cache, Memory};
 use rustc_hash::FxHashMap;
 
+/// A set counts as choked, for the report, if it has so many times fewer ways left.
+const CHOKED: u64 = 8;
+
 /// The thread block that makes a request.
 #[derive(Clone, Copy)]
 pub struct Owner {
@@ -17,6 +20,8 @@ pub struct Owner {
     pub slot: u32,
     /// Whether any thread block that could be in its place would ask for the same.
     pub is_common: bool,
+    /// Whether the lines that it writes can pile up in one set. Otherwise they are spread over all.
+    pub pins: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +69,8 @@ pub struct L1<'a> {
     pinned: FxHashMap<u64, u64>,
     protected: u64,
     round: Round,
+    /// Whether a load has missed in a set of which written lines held nearly all.
+    pub is_choked: bool,
 }
 
 impl Line {
@@ -96,7 +103,7 @@ impl<'a> L1<'a> {
         let cache = memory.l1(setting.accesses.regions.shared);
         let protected = cache.map_or(0, |cache| (memory.protected_share * cache.lines() as f64).ceil() as u64);
         let (lines, pinned, round) = (Lines::default(), FxHashMap::default(), Round::default());
-        Self { memory, cache, leaning, lines, pinned, protected, round }
+        Self { memory, cache, leaning, lines, pinned, protected, round, is_choked: false }
     }
 
     /// Makes one access, and returns the furthest level that it needs.
@@ -169,7 +176,7 @@ impl<'a> L1<'a> {
         line.bring_in(request.covered, owner);
         if !std::mem::replace(&mut line.is_written, true) && self.protected > 0 {
             self.protected -= 1;
-            *self.pinned.entry(set).or_default() += 1;
+            *self.pinned.entry(if owner.pins { set } else { self.protected % cache.sets }).or_default() += 1;
         }
     }
 
@@ -177,6 +184,8 @@ impl<'a> L1<'a> {
     pub fn end_round(&mut self) -> Times {
         let Round { turns, leaving, misses, in_sets, stops } = std::mem::take(&mut self.round);
         let port = leaving as f64 * self.memory.port;
+        let is_choked = |cache: Cache, set| self.free_ways(cache, set) * CHOKED <= cache.ways;
+        self.is_choked |= self.cache.is_some_and(|cache| in_sets.keys().any(|&set| is_choked(cache, set)));
         let for_room = self.cache.map_or(0.0, |cache| {
             let for_ways = in_sets.iter().map(|(&set, latencies)| latencies / self.free_ways(cache, set) as f64);
             for_ways.fold(misses / cache.misses_in_flight as f64, f64::max)

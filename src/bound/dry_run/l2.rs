@@ -1,7 +1,7 @@
 //! The L2 cache and the channels of DRAM in a dry run.
 
 use super::lines::Lines;
-use super::wave::{Request, Sectors, WHOLE_LINE};
+use super::wave::{Request, SECTORS, Sectors, WHOLE_LINE, each};
 use super::{Leaning, Level};
 use crate::bound::accesses::Action;
 use crate::bound::model::Setting;
@@ -15,10 +15,10 @@ use std::ops::Range;
 #[derive(Default)]
 struct Line {
     present: Sectors,
-    /// The sectors that are being fetched in `round`, and how many requests wait for them.
+    /// The sectors that are being fetched in `round`, and how many requests wait for each.
     coming: Sectors,
     round: u64,
-    waiting: u64,
+    waiting: [u64; SECTORS],
 }
 
 /// One channel of DRAM, and what a round asks of it.
@@ -132,7 +132,7 @@ impl<'a> L2<'a> {
             line.present = WHOLE_LINE;
         }
         if std::mem::replace(&mut line.round, request.round) != request.round {
-            (line.coming, line.waiting) = (0, 0);
+            (line.coming, line.waiting) = (0, [0; SECTORS]);
         }
         if is_store && cache.absorbs_stores {
             line.present |= request.covered;
@@ -150,11 +150,14 @@ impl<'a> L2<'a> {
         if request.sectors & line.coming == 0 {
             return Level::L2;
         }
-        // One request too many stops the slice until DRAM has answered, and then all others hit.
-        line.waiting += u64::from(missing == 0);
-        if missing == 0 && line.waiting == cache.merges {
-            let latencies = self.memory.latencies;
-            self.slices[location.slice as usize] += (latencies.dram - latencies.l2) as f64;
+        // One request too many stops the slice until DRAM has answered, and then all others hit. The crossbar takes
+        // the SMs in turn, so all of them can ask for one sector before any asks for the next.
+        for sector in each(request.sectors & line.coming) {
+            line.waiting[sector] += 1;
+            if line.waiting[sector] == cache.merges + 1 {
+                let latencies = self.memory.latencies;
+                self.slices[location.slice as usize] += (latencies.dram - latencies.l2) as f64;
+            }
         }
         Level::Dram
     }

@@ -38,11 +38,11 @@ pub enum Leaning {
 pub enum Stage {
     /// The banks of an SM's L1 cache.
     Banks,
-    /// An SM's port to the crossbar.
-    Port,
     /// An L1 cache that has no room for another miss.
     Stalls,
-    Slice,
+    /// An SM's port and a slice of L2. They add up, since a request that waits for its slice holds up all
+    /// that are behind it at the port.
+    Crossbar,
     Dram,
 }
 
@@ -92,6 +92,8 @@ struct Seen {
 pub struct DryRun {
     pub leaning: Leaning,
     pub courses: FxHashMap<InstructionId, Course>,
+    /// Whether written lines have left the loads in some set of L1 hardly any ways.
+    pub is_choked: bool,
 }
 
 impl DryRun {
@@ -102,16 +104,18 @@ impl DryRun {
         let samples = if requests <= budget as f64 { 1 } else { SAMPLES.min(waves) };
         let waves_of_a_sample = ((waves as f64 * budget as f64 / requests) as u64 / samples).clamp(1, waves);
         let mut courses: FxHashMap<InstructionId, Course> = FxHashMap::default();
+        let mut is_choked = false;
         for sample in 0..samples {
             let first = (waves - waves_of_a_sample) / (samples - 1).max(1) * sample;
             let budget = if requests <= budget as f64 { u64::MAX } else { budget / samples };
-            let seen = Waves::new(setting, itinerary, leaning, first).run(waves_of_a_sample, budget);
+            let (seen, has_choked) = Waves::new(setting, itinerary, leaning, first).run(waves_of_a_sample, budget);
+            is_choked |= has_choked;
             for (id, seen) in seen {
                 let course = seen.scaled_to(totals[&id].visits, waves, leaning);
                 courses.entry(id).and_modify(|own| *own = own.join(course, leaning)).or_insert(course);
             }
         }
-        Self { leaning, courses }
+        Self { leaning, courses, is_choked }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The rounds of some waves in a row, and the time of each.
 
 use super::convoy::{Convoy, Pause, pauses};
-use super::l1::{L1, Owner};
+use super::l1::{L1, Owner, Times};
 use super::l2::L2;
 use super::{Leaning, Level, Levels, STAGES, Seen, Stage};
 use crate::bound::accesses::{Action, Route};
@@ -10,9 +10,6 @@ use crate::cfg::InstructionId;
 use crate::execute::{Itinerary, Visit, Walk};
 use crate::machine::{LINE_BYTES, SECTOR_BYTES};
 use itertools::Itertools;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -82,8 +79,9 @@ impl<'a> Waves<'a> {
         }
     }
 
-    /// Runs so many waves, or as many rounds as it takes to make `budget` requests.
-    pub fn run(mut self, waves: u64, mut budget: u64) -> FxHashMap<InstructionId, Seen> {
+    /// Runs so many waves, or as many rounds as it takes to make `budget` requests. Also says whether written lines
+    /// have choked a set of L1.
+    pub fn run(mut self, waves: u64, mut budget: u64) -> (FxHashMap<InstructionId, Seen>, bool) {
         for _ in 0..waves {
             let mut residents = self.residents();
             let mut in_this_wave: FxHashMap<InstructionId, Seen> = FxHashMap::default();
@@ -96,11 +94,11 @@ impl<'a> Waves<'a> {
             }
             self.end_wave(&residents, in_this_wave);
         }
-        self.seen
+        (self.seen, self.sms.iter().any(|l1| l1.is_choked))
     }
 
-    /// The thread blocks of this wave, which the SMs take in turn. That is their order in the first wave. Later ones
-    /// go wherever a slot falls free.
+    /// The thread blocks of this wave, which the SMs take in turn. They do so in the first wave, and go on doing so for
+    /// as long as the blocks take equally long. That is the order in which strides do most harm.
     fn residents(&self) -> Vec<Resident<'a>> {
         let slots = self.setting.occupancy.slots();
         let blocks = (self.wave * slots..(self.wave + 1) * slots).map_while(|index| self.itinerary.thread_block(index));
@@ -110,11 +108,7 @@ impl<'a> Waves<'a> {
             round: SmallVec::new(),
             levels: FxHashMap::default(),
         };
-        let mut residents = blocks.map(resident).collect_vec();
-        if self.wave > 0 {
-            residents.shuffle(&mut ChaCha8Rng::seed_from_u64(self.wave));
-        }
-        residents
+        blocks.map(resident).collect()
     }
 
     /// The SMs work side by side, so the blocks take turns with a warp each.
@@ -177,27 +171,28 @@ impl<'a> Waves<'a> {
     }
 
     fn access(&mut self, id: InstructionId, requests: &[Request], slot: usize, is_common: bool) -> Level {
-        let route = self.setting.accesses.get(id).map_or(Route::L2, |access| access.route);
-        let owner = Owner { wave: self.wave, slot: (slot / self.sms.len()) as u32, is_common };
+        let access = self.setting.accesses.get(id);
+        let route = access.map_or(Route::L2, |access| access.route);
+        let pins = self.leaning == Leaning::Slow && !access.is_some_and(|access| access.has_fact);
+        let owner = Owner { wave: self.wave, slot: (slot / self.sms.len()) as u32, is_common, pins };
         let sm = slot % self.sms.len();
         self.sms[sm].access(requests, route, owner, &mut self.l2)
     }
 
     /// Ends a round, and shares its times out among its accesses by their sectors.
     fn share_out(&mut self, shares: &Shares, seen: &mut FxHashMap<InstructionId, Seen>) {
+        let on_sms = self.sms.iter_mut().map(L1::end_round).collect_vec();
+        let busiest = |time: fn(&Times) -> f64| match self.leaning {
+            Leaning::Slow => on_sms.iter().map(time).fold(0.0, f64::max),
+            Leaning::Fast => on_sms.iter().map(time).sum::<f64>() / on_sms.len() as f64,
+        };
+        let (slice, dram) = self.l2.end_round();
         let mut stages = [0.0; STAGES];
-        let mut slowest: f64 = 0.0;
-        let sms = self.sms.len() as f64;
-        for times in self.sms.iter_mut().map(L1::end_round) {
-            slowest = slowest.max(times.banks).max(times.port + times.stalls);
-            for (stage, time) in [(Stage::Banks, times.banks), (Stage::Port, times.port), (Stage::Stalls, times.stalls)]
-            {
-                let own = &mut stages[stage as usize];
-                *own = if self.leaning == Leaning::Slow { time.max(*own) } else { *own + time / sms };
-            }
-        }
-        (stages[Stage::Slice as usize], stages[Stage::Dram as usize]) = self.l2.end_round();
-        let slowest = stages.into_iter().fold(slowest, f64::max);
+        stages[Stage::Banks as usize] = busiest(|own| own.banks);
+        stages[Stage::Stalls as usize] = busiest(|own| own.stalls);
+        stages[Stage::Crossbar as usize] = busiest(|own| own.port) + slice;
+        stages[Stage::Dram as usize] = dram;
+        let slowest = stages.into_iter().fold(busiest(|own| own.port + own.stalls), f64::max);
         let stages: [f64; STAGES] = std::array::from_fn(|stage| self.convoys[stage].serve(stages[stage]));
         let slowest = self.convoys[STAGES].serve(slowest);
         let pause = shares.keys().filter_map(|id| self.pauses.get(id).copied()).reduce(Pause::and);

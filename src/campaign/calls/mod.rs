@@ -94,10 +94,7 @@ impl Recorder {
     pub fn attach(&self, command: &mut Command) {
         let Ok((_, folder)) = &self.0 else { return };
         command.env("WCET_CALLS", folder.path());
-        // After the user's own libraries, it sees the calls that those add or change.
-        command.env("LD_PRELOAD", appended("LD_PRELOAD", folder.path().join(LIBRARY_NAME).as_os_str()));
-        // AddressSanitizer would refuse to start behind another library, though this one hides none of its functions.
-        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+        preload(folder.path(), command);
     }
 
     /// The calls of a run that has ended, or why there are none. Their arguments fit `program`.
@@ -107,8 +104,16 @@ impl Recorder {
     }
 }
 
+/// Has a command, and all that it starts, load the library that is unpacked in a folder.
+pub fn preload(folder: &Path, command: &mut Command) {
+    // After the user's own libraries, it sees the calls that those add or change.
+    command.env("LD_PRELOAD", appended("LD_PRELOAD", folder.join(LIBRARY_NAME).as_os_str()));
+    // AddressSanitizer would refuse to start behind another library, though this one hides none of its functions.
+    command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".as_ref()));
+}
+
 /// Writes the library to a new private folder, from which the loader can take it.
-fn unpack() -> Result<TempDir, Gap> {
+pub fn unpack() -> Result<TempDir, Gap> {
     if LIBRARY.is_empty() {
         return Err(Gap::OtherSystem);
     }
