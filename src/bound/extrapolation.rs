@@ -13,12 +13,11 @@
 //! k × t  +  Σ max(0, l[i] - k × s[i])
 //! ```
 //!
-//! The first term is measured, and the second modelled. The greater gets a [`MARGIN`].
+//! The first term is measured, and the second modelled. Both get a [`MARGIN`].
 //!
-//! More waves and more iterations raise all parts alike,
-//! and so only `k`. A fuller SM, more SMs on one memory and data that no longer fits into a cache raise
-//! some parts more than others, and the model prices the difference. A surplus in one part never pays for
-//! another.
+//! More waves and more iterations raise all parts alike, and so only `k`. A fuller SM, more SMs on one memory
+//! and data that no longer fits into a cache raise some parts more than others, and the model prices the
+//! difference. A surplus in one part never pays for another.
 
 use super::dry_run::{Leaning, Stage};
 use super::model::{Setting, Solved};
@@ -31,8 +30,8 @@ use itertools::Itertools;
 use std::collections::BTreeMap;
 use strum::VariantArray;
 
-/// How much longer the same load may take when its warps meet in another order. No measurement of one launch
-/// shows that, so this is an engineering margin; `docs/accuracy.md` says how much of it launches have needed.
+/// How much longer the same load may take when its warps meet in another order. A recording has one order
+/// and so has a dry run, so this is an engineering margin; `docs/accuracy.md` says how much of it is left.
 pub const MARGIN: f64 = 0.1;
 
 /// One part of a load.
@@ -156,11 +155,7 @@ pub fn complete(
 ) -> Result<(), Overflow> {
     let modelled = bound.launch.since(bound.parts.head).0 as f64 * sample.map_or(1.0, |sample| sample.shortfall);
     let by_the_model = Extrapolated::with_margin(0.0, modelled);
-    let by_the_sample = sample.map(|sample| sample.extrapolate(load));
-    if std::env::var_os("WCET_LOADS").is_some() {
-        eprintln!("   model {} carried {:?}", by_the_model.total(), by_the_sample.map(|own| own.total()));
-    }
-    let by_the_sample = by_the_sample.filter(|own| own.total() < by_the_model.total());
+    let by_the_sample = sample.map(|sample| sample.extrapolate(load)).filter(|own| own.total() < by_the_model.total());
     if let Some(Extrapolated { measured, .. }) = by_the_sample {
         bound.grounds = Grounds::Extrapolated;
         bound.measured.0 += measured as u64;
@@ -169,13 +164,8 @@ pub fn complete(
 }
 
 impl Extrapolated {
-    /// A recording has one order of events, and so has a dry run. The margin goes on whichever the time mostly
-    /// comes from. The other is already added in full, although the two overlap.
     fn with_margin(measured: f64, modelled: f64) -> Self {
-        match measured >= modelled {
-            true => Self { measured: measured * (1.0 + MARGIN), modelled },
-            false => Self { measured, modelled: modelled * (1.0 + MARGIN) },
-        }
+        Self { measured: measured * (1.0 + MARGIN), modelled: modelled * (1.0 + MARGIN) }
     }
 
     fn total(self) -> Cycles {
@@ -195,32 +185,9 @@ impl Sample {
         let mut saved = 0.0;
         let best = ratios.sorted_by(|a, b| b.0.total_cmp(&a.0)).find(|&(_, sampled)| {
             saved += sampled;
-            saved >= time * (1.0 + MARGIN)
+            saved * self.shortfall >= time
         });
         let factor = best.map_or(1.0, |(ratio, _)| ratio.max(1.0));
-        if std::env::var_os("WCET_LOADS").is_some() {
-            let kind = |part: &Part| match part {
-                Part::Stage(_, stage) => format!("{stage:?}"),
-                part => format!("{part:?}").split('(').next().unwrap().to_owned(),
-            };
-            let mut sums: BTreeMap<String, [f64; 3]> = BTreeMap::new();
-            for (part, own) in &load.parts {
-                let s = self.load.parts.get(part).copied().unwrap_or(0.0);
-                let e = sums.entry(kind(part)).or_default();
-                e[0] += s;
-                e[1] += own;
-                e[2] += (own - factor * s).max(0.0);
-            }
-            eprintln!(
-                "   t={} sum={:.0} k={factor:.2} {}",
-                self.time,
-                self.load.parts.values().sum::<f64>(),
-                sums.iter()
-                    .filter(|(_, v)| v[1] > 0.0)
-                    .map(|(k, v)| format!("{k} {:.0}/{:.0}/+{:.0}", v[0], v[1], v[2]))
-                    .join("  ")
-            );
-        }
         let (mut modelled, mut in_stages) = (0.0, BTreeMap::<InstructionId, f64>::new());
         for (part, (own, sampled)) in load.parts.keys().zip(pairs) {
             let sum = if let &Part::Stage(id, _) = part { in_stages.entry(id).or_default() } else { &mut modelled };

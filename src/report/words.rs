@@ -34,7 +34,7 @@ pub fn missing(structure: &Structure, obstacle: Obstacle) -> String {
     let call = |ipoint: IpointId| structure.last_instruction(ipoint).pc;
     match obstacle {
         Obstacle::NoLimit(id) => format!("No run entered {}, and its code proves no limit. Give it a flow fact, or add a run that enters it.", loop_name(structure, id)),
-        Obstacle::BeyondRuns(id) => format!("A flow fact on an argument, or a launch that no run made, lets {} go beyond the runs, and no limit could be worked out for it. Narrow the range, or give the loop a flow fact.", loop_name(structure, id)),
+        Obstacle::BeyondRuns(id) => format!("A flow fact on an argument, or a launch that no run made, lets {} go beyond the runs, and no limit could be worked out for it. Narrow the range, or give the loop a flow fact too.", loop_name(structure, id)),
         Obstacle::Endless(id) => format!("A thread that reaches {} never ends. If no input can reach it, say so in a flow fact.", loop_name(structure, id)),
         Obstacle::Recursion(id) => format!("Recursion: {} can call itself, and nothing limits the depth. Rewrite it as a loop.", structure.program.functions[id].plain_name()),
         Obstacle::IndirectCall(at) => format!("The indirect call at PC {} can reach any function. Call directly or, if it never runs, say so in a flow fact.", call(at)),
