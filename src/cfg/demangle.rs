@@ -22,6 +22,11 @@ pub fn demangle(name: &str, options: DemangleOptions) -> Option<String> {
     outcome.ok().map(|()| written.0)
 }
 
+/// A name as C++ writes it, without parameter types. One that is not mangled stays as it is.
+pub fn plain_name(name: &str) -> String {
+    demangle(name, DemangleOptions::new().no_params().no_return_type()).unwrap_or_else(|| name.into())
+}
+
 /// Text that stops its writer once it is longer than [`WHOLE_BYTES`].
 struct Bounded(String);
 

@@ -18,6 +18,7 @@ mod sources;
 mod statements;
 mod syntax;
 
+pub use demangle::plain_name;
 pub use dump::is_dump_line;
 pub use error::CfgError;
 pub use mnemonic::{Comparison, Kind, Modifier, Modifiers, Opcode, Space, Type};
@@ -179,16 +180,12 @@ impl Instruction {
 impl Function {
     /// The name as C++ writes it, with parameter types.
     pub fn signature(&self) -> String {
-        self.demangle(cpp_demangle::DemangleOptions::new())
+        demangle::demangle(&self.name, cpp_demangle::DemangleOptions::new()).unwrap_or_else(|| self.name.clone())
     }
 
     /// The name as C++ writes it, without parameter types.
     pub fn plain_name(&self) -> String {
-        self.demangle(cpp_demangle::DemangleOptions::new().no_params().no_return_type())
-    }
-
-    fn demangle(&self, options: cpp_demangle::DemangleOptions) -> String {
-        demangle::demangle(&self.name, options).unwrap_or_else(|| self.name.clone())
+        plain_name(&self.name)
     }
 
     /// The size of each parameter, if all are declared with one.

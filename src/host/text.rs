@@ -2,6 +2,7 @@
 
 use super::events::Event;
 use super::{Count, CounterReport, Explanation, HostReport, MarkerReport, Nanos, SegmentReport};
+use crate::cfg::plain_name;
 use crate::report::text::{Page, percent};
 use crate::report::words::{counted, grouped};
 use itertools::Itertools;
@@ -34,7 +35,7 @@ pub fn write_text(report: &HostReport, verbose: bool, out: &mut dyn Write) -> io
 fn name(segment: &SegmentReport) -> String {
     let marker = |marker: &MarkerReport| match marker.kind {
         "mark" => marker.name.clone(),
-        kind => format!("{}({})", kind.trim_start_matches("kernel-"), marker.name),
+        kind => format!("{}({})", kind.trim_start_matches("kernel-"), plain_name(&marker.name)),
     };
     format!("{} -> {}", marker(&segment.from), marker(&segment.to))
 }

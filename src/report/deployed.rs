@@ -37,7 +37,7 @@ pub struct DeployedReport {
     pub advice: Option<String>,
 }
 
-/// The highest bound first.
+/// The highest bound first. A launch that comes at several places of a plan counts with its worst.
 pub fn describe(evidence: Evidence<'_>, kernel: FunctionId, bound: &KernelBound) -> Vec<DeployedReport> {
     if bound.deployed.is_empty() {
         return Vec::new();
@@ -67,7 +67,8 @@ pub fn describe(evidence: Evidence<'_>, kernel: FunctionId, bound: &KernelBound)
             advice: advice(own, record.block),
         }
     };
-    bound.deployed.iter().map(one).sorted_by_key(|own| Reverse(own.bound)).collect()
+    let highest_first = bound.deployed.iter().map(one).sorted_by_key(|own| (own.bound.is_some(), Reverse(own.bound)));
+    highest_first.unique_by(|own| own.launch.clone()).collect()
 }
 
 /// What a recording lacks of a launch that could be extrapolated from one.

@@ -144,7 +144,7 @@ pub fn assumptions(
         ),
         (
             bound.deployed.iter().any(|own| own.is_regular),
-            "In such a launch the warps keep enough in step to reuse the lines that half of each cache would keep."
+            "Warps of a launch that no run made keep enough in step to reuse what half of each cache would keep."
                 .into(),
         ),
         (

@@ -16,7 +16,7 @@ const PTX: &str = "recordings/axpy.1.sm_70.ptx";
 const RECORD: &str = "analyse --json --retries 0 -- ./app";
 
 /// A project whose script can start `$T/cuda`, which replays the log of `axpy`.
-fn project(script: &str) -> Project {
+pub fn project(script: &str) -> Project {
     let project = Project::new(script).with_log("axpy");
     compile(&project, "cudart.c", "-shared -o libcudart.so");
     compile(&project, "app.c", "-o cuda -L. -lcudart -Wl,-rpath,$ORIGIN,--disable-new-dtags");

@@ -37,6 +37,18 @@ static void direct(void) { cudaLaunchKernel(&kernel, GRID, BLOCK, values, 16, &s
 static void per_thread(void) { cudaLaunchKernel_ptsz(&kernel, GRID, BLOCK, values, 16, NULL); }
 static void graph(void) { cudaGraphLaunch(NULL, NULL); }
 
+static void result(void) { cudaMemcpy(host, y, 16, INFERRED); }
+
+/* A launch that no log has. */
+static void large(void) {
+    if (n != 65536) {
+        n = 65536;
+        cudaMalloc(&x, 4 * n);
+        cudaMalloc(&y, 4 * n);
+    }
+    chevrons((dim3){512, 1, 1});
+}
+
 static void old(void) {
     cudaConfigureCall(GRID, BLOCK, 16, &stream);
     cudaSetupArgument(&n, 4, 0);
@@ -133,6 +145,7 @@ static void hang(void) { pause(); }
 static const struct { const char *name; void (*run)(void); } STEPS[] = {
     STEP(launch), STEP(empty), STEP(wider), STEP(direct), STEP(per_thread), STEP(graph), STEP(old), STEP(structure),
     STEP(copies), STEP(waits), STEP(thread), STEP(meet), STEP(child), STEP(tidy), STEP(starve), STEP(hang), STEP(abort),
+    STEP(result), STEP(large),
 };
 
 int main(int count, char **words) {

@@ -52,15 +52,24 @@ int cudaMallocArray(void **array, const int *channels, size_t width, size_t heig
     return 0;
 }
 
+/* A plan must not get as far as a copy or a launch. */
+static int work(void) {
+    if (getenv("FORBID_WORK")) abort();
+    return 0;
+}
+
+int cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **values, size_t shared, void *stream) {
+    return work();
+}
+
 int cudaMemcpy(void *to, const void *from, size_t bytes, int kind) {
     if (copies_meet) pthread_barrier_wait(copies_meet);
-    return 0;
+    return work();
 }
 
 #define SUCCEEDS(name, ...) int name(__VA_ARGS__) { return 0; }
 SUCCEEDS(__cudaPushCallConfiguration, dim3 grid, dim3 block, size_t shared, void *stream)
 SUCCEEDS(__cudaPopCallConfiguration, dim3 *grid, dim3 *block, size_t *shared, void *stream)
-SUCCEEDS(cudaLaunchKernel, const void *function, dim3 grid, dim3 block, void **values, size_t shared, void *stream)
 SUCCEEDS(cudaLaunchKernel_ptsz, const void *function, dim3 grid, dim3 block, void **values, size_t shared, void *stream)
 SUCCEEDS(cudaConfigureCall, dim3 grid, dim3 block, size_t shared, void *stream)
 SUCCEEDS(cudaSetupArgument, const void *value, size_t size, size_t offset)

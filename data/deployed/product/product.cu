@@ -1,0 +1,20 @@
+// A matrix product in tiles of shared memory.
+#include "../../kernels/harness.h"
+__global__ void product(const float* a, const float* b, float* c, int n) {
+    __shared__ float left[16][16], right[16][16];
+    int x = threadIdx.x, y = threadIdx.y, column = blockIdx.x * 16 + x, row = blockIdx.y * 16 + y;
+    float sum = 0;
+    for (int start = 0; start < n; start += 16) {
+        left[y][x] = a[row * n + start + x];
+        right[y][x] = b[(start + y) * n + column];
+        __syncthreads();
+        for (int k = 0; k < 16; k++) sum += left[y][k] * right[k][x];
+        __syncthreads();
+    }
+    c[row * n + column] = sum;
+}
+int main() {
+    int n = getenv("SIZE") ? atoi(getenv("SIZE")) : 64;
+    product<<<dim3(n / 16, n / 16), dim3(16, 16)>>>((float*)zeros(n * n), (float*)zeros(n * n), (float*)zeros(n * n), n);
+    return finish();
+}
