@@ -1,9 +1,8 @@
-//! How long `execute` takes on launches far larger than a simulator can run. No command makes those
-//! yet, so these rows call the library.
+//! Launches far larger than a simulator can run: whole commands, and `execute` alone through the library.
 
 use crate::kernels::Kernel;
-use crate::measure::row;
-use crate::{Bench, data};
+use crate::measure::{fastest, row};
+use crate::{Bench, data, wcet};
 use std::io;
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -55,6 +54,19 @@ fn widened(run: &Path) -> io::Result<Vec<f64>> {
 
 impl Bench {
     pub fn launches(&self) -> io::Result<()> {
+        let deployed = [
+            ("blur", "blur<<<10x10,16x16>>>(_,_,160,160)", 1.0),
+            ("blur", "blur<<<120x68,16x16>>>(_,_,1920,1080)", 1.0),
+            ("treesum", "treesum<<<390625,256,1024>>>(_,_,100000000)", 1.0),
+            ("dense", "dense<<<32,128>>>(_,_,_,25088,4096)", 1.0),
+            ("product", "product<<<256x256,16x16>>>(_,_,_,4096)", 10.0),
+        ];
+        for (case, launch, limit) in deployed {
+            let [cost] = fastest([wcet(&["analyse", "--launch", launch]).arg(data(&format!("deployed/{case}/runs")))])?;
+            let is_met = cost.seconds <= limit && cost.megabytes <= 256.0;
+            row(&format!("`--launch '{launch}'`"), &format!("{limit} s, 256 MB"), is_met, &cost.to_string());
+        }
+
         let mut times = Vec::new();
         for entry in data("runs").read_dir()? {
             let run = entry?.path().join("run1.wcet");

@@ -198,12 +198,11 @@ impl Bench {
             let (ptx, folder) = (self.ptx(name, &kernel)?, self.folder.join(name));
             io::Result::Ok(move || analyse(&ptx, &folder))
         };
-        let shown = |cost: measure::Cost| format!("{:.2} s, {:.0} MB", cost.seconds, cost.megabytes);
         let large = prepare("large", Kernel::nested(10_000, false, &mut self.rng(0)), 2)?;
         let [alone] = fastest([&mut large()])?;
-        row("10,000 blocks: graphs, ILP and proof", "2 s", alone.seconds <= 2.0, &shown(alone));
+        row("10,000 blocks: graphs, ILP and proof", "2 s", alone.seconds <= 2.0, &alone.to_string());
         let [looped] = fastest([&mut prepare("looped", Kernel::nested(10_000, true, &mut self.rng(0)), 2)?()])?;
-        row("The same, all inside one loop", "2 s", looped.seconds <= 2.0, &shown(looped));
+        row("The same, all inside one loop", "2 s", looped.seconds <= 2.0, &looped.to_string());
         for (option, target) in
             [("--json", None), ("--html", Some("out.html")), ("--udraw", Some("graphs")), ("--lp", Some("models"))]
         {
@@ -259,7 +258,7 @@ impl Bench {
             let [large] = fastest([&mut larger()])?;
             let linear =
                 large.seconds <= 2.0 * factor * small.seconds && large.megabytes <= 2.0 * factor * small.megabytes;
-            row(work, "within twice linear", linear, &format!("{} and {}", shown(small), shown(large)));
+            row(work, "within twice linear", linear, &format!("{small} and {large}"));
         }
         Ok(())
     }

@@ -13,6 +13,12 @@ pub struct Cost {
     pub megabytes: f64,
 }
 
+impl std::fmt::Display for Cost {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:.2} s, {:.0} MB", self.seconds, self.megabytes)
+    }
+}
+
 /// Runs a command once. `feed` writes its standard input.
 pub fn once(command: &mut Command, feed: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Cost> {
     let start = Instant::now();

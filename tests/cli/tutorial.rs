@@ -64,7 +64,7 @@ fn the_commands_print_what_is_shown() {
     }
 
     // What the text around the output says of it.
-    for claim in ["ok      Validation", "FAILED  Validation", "edge 0xf8 -> 0x80", "splits the warp"] {
+    for claim in ["ok      Validation", "FAILED  Validation", "edge 0xf8 -> 0x80", "splits the warp", "fits into L2"] {
         assert!(new.contains(claim), "{claim}");
     }
     assert!(read(&scratch.path("split.html")).contains("if (flag[i]) out[i]"));
