@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Small, and free of the builder's paths.
-const CODE_OPTIONS: [&str; 5] = ["opt-level=s", "lto", "codegen-units=1", "panic=abort", "strip=symbols"];
+/// Fast, and free of the builder's paths.
+const CODE_OPTIONS: [&str; 5] = ["opt-level=3", "lto", "codegen-units=1", "panic=abort", "strip=symbols"];
 const LIBWCET: &str = "crates/libwcet";
 
 fn main() -> Result<(), Box<dyn Error>> {

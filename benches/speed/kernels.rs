@@ -18,6 +18,8 @@ pub struct Kernel {
     ptx: String,
     /// For each instruction, whether it waits for a load.
     pub waits: Vec<bool>,
+    /// Whether all its loops have constant counts, and it has no other branch.
+    pub is_regular: bool,
     body: Vec<Piece>,
     blocks: usize,
     names: usize,
@@ -25,7 +27,8 @@ pub struct Kernel {
 
 impl Kernel {
     fn with(body: impl FnOnce(&mut Self) -> Vec<Piece>) -> Self {
-        let mut kernel = Self { ptx: String::new(), waits: Vec::new(), body: Vec::new(), blocks: 0, names: 0 };
+        let mut kernel =
+            Self { ptx: String::new(), waits: Vec::new(), is_regular: false, body: Vec::new(), blocks: 0, names: 0 };
         let start = kernel.emit(&["mov.u32 %r0, %tid.x;".into(), "mul.wide.u32 %rd0, %r0, 4;".into()]);
         let middle = body(&mut kernel);
         let end = kernel.emit(&["st.global.u32 [%rd0], %r0;".into(), "ret;".into()]);
@@ -64,6 +67,19 @@ impl Kernel {
     /// One loop of up to `trips` iterations.
     pub fn long_loop(trips: u32) -> Self {
         Self::with(|kernel| vec![kernel.repeat(trips, |kernel| vec![kernel.work(3)])])
+    }
+
+    /// Counted loops, two deep, with blocks as long as those of compiled kernels.
+    pub fn regular(rng: &mut impl Rng) -> Self {
+        let nest = |kernel: &mut Self, rng: &mut dyn Rng| {
+            let before = kernel.work(rng.random_range(5..20));
+            let inner = kernel.count(rng.random_range(2..9), |kernel| vec![kernel.work(rng.random_range(5..20))]);
+            [before].into_iter().chain(inner).collect()
+        };
+        let body = |kernel: &mut Self| {
+            (0..4).flat_map(|_| kernel.count(rng.random_range(2..5), |kernel| nest(kernel, rng))).collect()
+        };
+        Self { is_regular: true, ..Self::with(body) }
     }
 
     pub fn switch(ways: usize) -> Self {
@@ -131,6 +147,20 @@ impl Kernel {
         let mut body = body(self);
         body.push(Piece::Straight(self.branch(&label)));
         Piece::Loop(body, trips)
+    }
+
+    /// A loop that a counter ends.
+    fn count(&mut self, trips: u32, body: impl FnOnce(&mut Self) -> Vec<Piece>) -> [Piece; 2] {
+        let name = self.name();
+        let start = self.emit(&[format!("mov.u32 %r{name}, 0;")]);
+        self.label(&format!("L{name}"));
+        let mut body = body(self);
+        body.push(Piece::Straight(self.emit(&[
+            format!("add.s32 %r{name}, %r{name}, 1;"),
+            format!("setp.lt.s32 %p{name}, %r{name}, {trips};"),
+            format!("@%p{name} bra L{name};"),
+        ])));
+        [Piece::Straight(start), Piece::Loop(body, trips)]
     }
 
     fn random(&mut self, depth: usize, rng: &mut impl Rng) -> Vec<Piece> {

@@ -28,7 +28,8 @@ pub fn once(command: &mut Command, feed: impl FnOnce(&mut dyn Write) -> io::Resu
         feed(&mut stdin).and_then(|()| stdin.flush())?;
     }
     let usage = child.wait4()?;
-    match usage.status.success() {
+    // Exit 3 is a whole analysis too, of a kernel that needs a flow fact.
+    match matches!(usage.status.code(), Some(0 | 3)) {
         true => Ok(Cost { seconds: start.elapsed().as_secs_f64(), megabytes: usage.rusage.maxrss as f64 / 1e6 }),
         false => Err(io::Error::other(format!("{command:?} ended with {}", usage.status))),
     }

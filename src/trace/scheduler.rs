@@ -15,8 +15,8 @@ use memchr::memmem;
 use rustc_hash::FxHashSet;
 
 const PREFIX: &str = "GPGPU-Sim Cycle ";
-/// The first record of each scheduler in each cycle. No later record refers to an earlier one.
-const FRESH_START: &str = "scheduler_unit::cycle()";
+/// No record after one of these refers to one before it: a scheduler's first in each cycle, and an issue.
+const BOUNDARIES: [&str; 2] = ["scheduler_unit::cycle()", ") issued "];
 /// How far back from the end of a chunk a record may still be waiting for its companions.
 const REACH: usize = 32 << 10;
 
@@ -26,8 +26,8 @@ pub fn last_boundary(text: &[u8]) -> Option<usize> {
     if memmem::find(&lines[lines.len().saturating_sub(REACH)..], b"WARP_SCHEDULER - ").is_none() {
         return Some(lines.len());
     }
-    let fresh = memmem::rfind(lines, FRESH_START.as_bytes())?;
-    Some(fresh + memchr::memchr(b'\n', &lines[fresh..])? + 1)
+    let boundary = BOUNDARIES.iter().find_map(|words| memmem::rfind(lines, words.as_bytes()))?;
+    Some(boundary + memchr::memchr(b'\n', &lines[boundary..])? + 1)
 }
 
 /// The scheduler records of one chunk.
