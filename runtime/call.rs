@@ -5,7 +5,7 @@ use crate::host;
 use crate::json::{Json, json};
 use crate::system::keeping_errno;
 use crate::trial;
-use crate::types::Address;
+use crate::types::{Address, Size};
 use std::cell::Cell;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::SeqCst;
@@ -36,7 +36,7 @@ thread_local! {
 pub fn observe<R: Default>(
     name: &str,
     order: Order,
-    kernel: Option<Address>,
+    kernel: Option<(Address, Option<Size>)>,
     call: impl FnOnce() -> R,
     describe: impl FnOnce(&R) -> Option<Json>,
 ) -> R {

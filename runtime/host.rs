@@ -7,7 +7,8 @@
 
 use crate::arguments;
 use crate::system::{Hidden, at_exit, function_in};
-use crate::types::{Address, Status};
+use crate::types::{Address, Dim3, Size, Status};
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::sync::atomic::AtomicBool;
@@ -36,6 +37,15 @@ static SUPPLIED: LazyLock<Option<Mark>> = LazyLock::new(|| {
     Some(unsafe { transmute::<*mut c_void, Mark>(function.as_ptr()) })
 });
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The size that a `<<<…>>>` has given the next launch.
+    static CONFIGURED: Cell<Option<Size>> = const { Cell::new(None) };
+}
+
+pub fn configure(size: Size) {
+    CONFIGURED.set(Some(size));
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn wcet_attach(recorder: Recorder) {
@@ -71,7 +81,7 @@ fn wait<R>(name: &str, call: impl FnOnce() -> R) -> R {
 }
 
 /// Makes the call `name`, which launches `kernel` if there is one.
-pub fn marked<R>(name: &str, kernel: Option<Address>, call: impl FnOnce() -> R) -> R {
+pub fn marked<R>(name: &str, kernel: Option<(Address, Option<Size>)>, call: impl FnOnce() -> R) -> R {
     // Names with underscores register the program, before `main`.
     if !name.starts_with("__cudaRegister") && !HAS_BEGUN.swap(true, SeqCst) && SUPPLIED.is_some() {
         extern "C" fn end() {
@@ -80,8 +90,11 @@ pub fn marked<R>(name: &str, kernel: Option<Address>, call: impl FnOnce() -> R) 
         mark(c"first CUDA call");
         at_exit(end);
     }
-    if let Some(kernel) = kernel {
-        let (result, is_recorded) = between(LAUNCH, &arguments::name(kernel), call);
+    if let Some((kernel, given)) = kernel {
+        // The simulator gives a kernel's stub a wrong size, so that of the `<<<…>>>` comes first.
+        let sizes = CONFIGURED.take().or(given).map(|own| own.map(|Dim3(x, y, z)| format!("{x}x{y}x{z}")));
+        let size = sizes.map_or(String::new(), |[grid, block]| format!("<<<{grid}, {block}>>>"));
+        let (result, is_recorded) = between(LAUNCH, &[arguments::name(kernel), size.into()].concat(), call);
         HAS_CHARGED.fetch_or(is_recorded == Some(true), SeqCst);
         HAS_UNCHARGED.fetch_or(is_recorded.is_none(), SeqCst);
         return result;

@@ -20,6 +20,9 @@ pub const DEVICE_TO_DEVICE: Kind = 3;
 #[repr(C)]
 pub struct Dim3(pub c_uint, pub c_uint, pub c_uint);
 
+/// A grid and its thread blocks.
+pub type Size = [Dim3; 2];
+
 /// `cudaExtent` and `cudaPos`.
 #[derive(Clone, Copy)]
 #[repr(C)]

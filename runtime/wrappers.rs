@@ -16,7 +16,7 @@ type Arguments = *const *const u8;
 
 /// Exports one function. `$describe` makes its note, if it has one, from its result.
 macro_rules! wrap {
-    ($order:ident, $name:ident($($parameter:ident: $type:ty),*) -> $result:ty, $describe:expr $(, $kernel:ident)?) => {
+    ($order:ident, $name:ident($($parameter:ident: $type:ty),*) -> $result:ty, $describe:expr $(, $kernel:expr)?) => {
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) -> $result {
             type Function = unsafe extern "C" fn($($type),*) -> $result;
@@ -31,16 +31,16 @@ macro_rules! wrap {
     };
 }
 
-/// Exports functions that return a status. Each row has the names, the parameters, the one that is the kernel if
-/// it launches one, and the note of a success.
+/// Exports functions that return a status. Each row has the names, the parameters, the kernel and the
+/// size if it is a launch, and the note of a success.
 macro_rules! table {
-    ($order:ident: $($($name:ident)|+ ($($parameters:tt)*) $(of $kernel:ident)? => $note:expr;)*) => {
+    ($order:ident: $($($name:ident)|+ ($($parameters:tt)*) $(of $kernel:expr)? => $note:expr;)*) => {
         $(table!(@row $order, $($name)+, ($($parameters)*), [$($kernel)?], $note);)*
     };
     (@row $order:ident, $($name:ident)+, $parameters:tt, $kernel:tt, $note:expr) => {
         $(table!(@name $order, $name, $parameters, $kernel, $note);)+
     };
-    (@name $order:ident, $name:ident, $parameters:tt, [$($kernel:ident)?], $note:expr) => {
+    (@name $order:ident, $name:ident, $parameters:tt, [$($kernel:expr)?], $note:expr) => {
         wrap!($order, $name $parameters -> Status, |&status| {
             Some(if status == SUCCESS { $note } else { json!(Failed {}) })
         } $(, $kernel)?);
@@ -72,7 +72,7 @@ wrap!(
 // Setting up.
 table! { Free:
     __cudaPushCallConfiguration | cudaConfigureCall (grid: Dim3, block: Dim3, shared: usize, stream: Address)
-        => json!(Push { configuration: configuration(grid, block, shared, stream) });
+        => push(grid, block, shared, stream);
     __cudaPopCallConfiguration (grid: Address, block: Address, shared: Address, stream: Address) => json!(Pop {});
     cudaSetupArgument (value: *const u8, size: usize, offset: usize)
         => json!(Argument { offset, bytes: arguments::bytes(value, size) });
@@ -98,11 +98,16 @@ table! { Free:
 // Launches.
 table! { Matters:
     cudaLaunchKernel | cudaLaunchKernel_ptsz | cudaLaunchCooperativeKernel | cudaLaunchCooperativeKernel_ptsz
-        (function: Address, grid: Dim3, block: Dim3, values: Arguments, shared: usize, stream: Address) of function
+        (function: Address, grid: Dim3, block: Dim3, values: Arguments, shared: usize, stream: Address) of (function, Some([grid, block]))
         => launch(function, &LaunchConfiguration { grid, block, shared, stream }, values);
     cudaLaunchKernelExC | cudaLaunchKernelExC_ptsz
-        (given: *const LaunchConfiguration, function: Address, values: Arguments) of function => launch(function, &*given, values);
-    cudaLaunch | cudaLaunch_ptsz (function: Address) of function => json!(LaunchAsConfigured { function });
+        (given: *const LaunchConfiguration, function: Address, values: Arguments) of (function, given.as_ref().map(|own| [own.grid, own.block])) => launch(function, &*given, values);
+    cudaLaunch | cudaLaunch_ptsz (function: Address) of (function, None) => json!(LaunchAsConfigured { function });
+}
+
+fn push(grid: Dim3, block: Dim3, shared: usize, stream: Address) -> Json {
+    crate::host::configure([grid, block]);
+    json!(Push { configuration: configuration(grid, block, shared, stream) })
 }
 
 /// # Safety

@@ -100,11 +100,13 @@ pub fn argument_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Rec
     ranges
 }
 
-/// The values of each field that differs between runs, with the allowance.
+/// The values of each field that differs between runs, with the allowance. If a frame can have more launches than
+/// the runs made, the same goes for one that differs between launches, as a count of iterations does.
 fn observed_ranges(evidence: Evidence<'_>, kernel: FunctionId, records: &Records) -> BTreeMap<Field, Values> {
     let runs = evidence.profile.runs.values().filter(|run| run.longest.contains_key(&kernel)).count() as u64;
+    let has_more = evidence.deployment.more_frequent.contains(&kernel);
     let (steady, differing): (Vec<_>, Vec<_>) =
-        records.launches.values().partition(|own| own.runs == runs || records.missing > 0);
+        records.launches.values().partition(|own| (own.runs == runs && !has_more) || records.missing > 0);
     let steady = numbers(steady.into_iter());
     let range = |(field, seen): (Field, Vec<i64>)| {
         let steady = steady.get(&field).map_or(&[][..], Vec::as_slice);

@@ -6,8 +6,9 @@ use super::code::Code;
 use super::costs::Measured;
 use super::counts::Freedom;
 use super::dry_run::{DryRun, Leaning};
-use super::extrapolation::{Load, Sample};
+use super::extrapolation::Sample;
 use super::limits::limits;
+use super::load::Counted;
 use super::model::Setting;
 use super::scope::Changes;
 use super::shapes::{Kernel, Launches};
@@ -25,7 +26,7 @@ use std::sync::Arc;
 
 /// The requests for lines that the dry runs of one kernel's launches share, and the fewest that one gets.
 const REQUESTS: u64 = 1 << 21;
-const FEWEST_REQUESTS: u64 = 1 << 15;
+const FEWEST_REQUESTS: u64 = 1 << 17;
 
 /// A launch that is to be bounded, although no run made it.
 #[derive(Clone, Debug)]
@@ -54,8 +55,9 @@ pub struct Deployed {
 pub struct Deployment {
     /// Further launches.
     pub launches: Vec<Deployed>,
-    /// Whether a frame may have more launches than any run made, which can leave the GPU in other states.
-    pub has_longer_frames: bool,
+    /// The kernels that a fact lets a frame launch more often than any run did. That can leave the GPU in other
+    /// states, and take arguments further that change from launch to launch.
+    pub more_frequent: BTreeSet<FunctionId>,
 }
 
 /// How a launch fills the GPU.
@@ -218,7 +220,8 @@ impl Deployer<'_> {
             let setting =
                 Some(self.setting(&prepared, &code, leaning, REQUESTS)).filter(|own| own.dry_run.is_some())?;
             let solved = setting.solve(Measured::Nothing, &limits, Freedom::Full).ok()?;
-            Some((Load::new(&setting, &solved, itinerary, leaning), solved.bound.launch.since(solved.bound.parts.head)))
+            let load = Counted { setting: &setting, solved: &solved, itinerary }.load(leaning);
+            Some((load, solved.bound.launch.since(solved.bound.parts.head)))
         };
         let ((load, _), (_, modelled)) = model(Leaning::Fast).zip(model(Leaning::Slow))?;
         let time = longest.since(times.head?);

@@ -214,9 +214,10 @@ impl Frames {
         self.recorded.iter().map(|frame| frame.count(kernel)).max().unwrap_or(0)
     }
 
-    /// Whether a fact allows a frame more launches than any run made.
-    pub fn can_be_longer(&self) -> bool {
-        self.limits.iter().any(|(&kernel, limit)| limit.basis == Basis::Fact && limit.max > self.most_seen(kernel))
+    /// The kernels of which a fact allows a frame more launches than any run made.
+    pub fn more_frequent(&self) -> BTreeSet<FunctionId> {
+        let stated = self.limits.iter().filter(|(_, limit)| limit.basis == Basis::Fact);
+        stated.filter(|&(&kernel, limit)| limit.max > self.most_seen(kernel)).map(|(&kernel, _)| kernel).collect()
     }
 
     /// The greater of the bounds of the recorded and of the planned frames, unless `bounds` leaves out one of

@@ -18,6 +18,19 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
+/// Why a warp waits for another's instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// They use its scheduler or its unit.
+    Arithmetic,
+    /// Their backlog stops all schedulers.
+    Convoy,
+    /// Their code is fetched for the first time.
+    Fetch,
+    /// It is fetched again.
+    Refetch,
+}
+
 /// The demand that no measured time holds, in cycles.
 #[derive(Debug, Default)]
 pub struct Interference {
@@ -25,8 +38,8 @@ pub struct Interference {
     pub blocks: BTreeMap<BlockId, f64>,
     /// That of each access.
     pub accesses: BTreeMap<InstructionId, f64>,
-    /// That of fetching the instructions of each block.
-    pub fetches: BTreeMap<BlockId, f64>,
+    /// That of each block apart from its accesses, by its cause.
+    pub causes: BTreeMap<(BlockId, Cause), f64>,
 }
 
 impl Interference {
@@ -38,6 +51,11 @@ impl Interference {
         if cycles > 0.0 {
             *self.blocks.entry(block).or_default() += cycles;
         }
+    }
+
+    fn add_cause(&mut self, block: BlockId, cause: Cause, cycles: f64) {
+        self.add(block, cycles);
+        self.causes.extend((cycles > 0.0).then_some(((block, cause), cycles)));
     }
 }
 
@@ -93,7 +111,8 @@ impl<'a> Demand<'a> {
             let each = pipelines
                 .filter(|own| own.unit != Unit::LoadStore)
                 .map(|own| own.interval as f64 * rivals(own.unit) as f64);
-            interference.add(block, each.sum::<f64>() * self.workload.executions(block) * self.share(block));
+            let time = each.sum::<f64>() * self.workload.executions(block) * self.share(block);
+            interference.add_cause(block, Cause::Arithmetic, time);
         }
     }
 
@@ -108,7 +127,8 @@ impl<'a> Demand<'a> {
             let each = core.convoy(setting.code.structure.program.code(block), occupancy.resident);
             let executions =
                 self.workload.executions(block) * strangers.min(self.workload.crowd(block, period).on_sm) as f64;
-            interference.add(block, each * executions * if is_shifted { 1.0 } else { self.share(block) });
+            let share = if is_shifted { 1.0 } else { self.share(block) };
+            interference.add_cause(block, Cause::Convoy, each * executions * share);
         }
     }
 
@@ -127,10 +147,8 @@ impl<'a> Demand<'a> {
             let first = lines(block).filter(|&line| fetched.insert(line)).count() as f64;
             let warps = self.workload.crowd(block, period).on_sm as f64;
             let again = if fits { 0.0 } else { lines(block).count() as f64 * self.workload.executions(block) * warps };
-            let time = first * self.fetch_time(cache, memory.latencies.dram)
-                + again * self.fetch_time(cache, memory.latencies.l2);
-            interference.fetches.insert(block, time);
-            interference.add(block, time);
+            interference.add_cause(block, Cause::Fetch, first * self.fetch_time(cache, memory.latencies.dram));
+            interference.add_cause(block, Cause::Refetch, again * self.fetch_time(cache, memory.latencies.l2));
         }
     }
 
@@ -150,7 +168,8 @@ impl<'a> Demand<'a> {
             let (course, _) = setting.course(access.id)?;
             Some((access, if period == Period::Wave { course.slowest_in_a_wave } else { course.slowest }))
         });
-        let uncounted = cached.iter().copied().filter(|(access, _)| setting.course(access.id).is_none());
+        let unseen = |access: &Access| setting.course(access.id).map_or(1.0, |(course, _)| course.unseen);
+        let uncounted = cached.iter().map(|&(own, share)| (own, share * unseen(own))).filter(|&(_, share)| share > 0.0);
         let traffic = Traffic {
             workload: self.workload,
             caches: self.caches,
@@ -168,7 +187,7 @@ impl<'a> Demand<'a> {
         });
         for (access, time) in on_sm.chain(counted).chain(traffic.times(uncounted)) {
             let time = time.min(self.most_by_the_runs(access));
-            interference.accesses.insert(access.id, time);
+            *interference.accesses.entry(access.id).or_default() += time;
             interference.add(access.block, time);
         }
     }

@@ -24,6 +24,7 @@ mod given;
 mod interference;
 mod launch;
 mod limits;
+mod load;
 mod model;
 mod observed;
 mod occupancy;

@@ -22,7 +22,7 @@ pub fn grounds(evidence: Evidence<'_>, scope: &Scope, timings: &Timings) -> Grou
     // Every run makes the same calls before these launches, and data has a say in none.
     let is_settled = scope.before == Before::Settled
         && launches.records.histories.len() == 1
-        && !evidence.deployment.has_longer_frames;
+        && evidence.deployment.more_frequent.is_empty();
     let is_constant = launches.spread.deviation() == 0.0;
     // Otherwise it takes many runs to show by how much that changes their time. Lines that data
     // or an argument with a range chooses are no sample: other input can leave the caches colder than any run did.

@@ -7,8 +7,9 @@ use super::costs::Measured;
 use super::counts::Freedom;
 use super::dry_run::Leaning;
 use super::explanation::Explanation;
-use super::extrapolation::{self, Load, Sample};
+use super::extrapolation::{self, Sample};
 use super::limits::limits;
+use super::load::Counted;
 use super::model::{Setting, Solved};
 use super::recorded::{as_recorded, grounds, regular_limits, with_data};
 use super::{
@@ -207,7 +208,7 @@ impl<'a> Kernel<'a> {
                 if measured == Measured::Launch { with_data(recorded()?.0, own)? } else { own };
             bound.measured = bound.parts.head;
             if let Some((itinerary, sample)) = launches.dry_run {
-                let load = Load::new(setting, &solved, itinerary, Leaning::Slow);
+                let load = Counted { setting, solved: &solved, itinerary }.load(Leaning::Slow);
                 extrapolation::complete(&load, sample, &mut bound, &mut model)?;
             }
             Ok::<_, Overflow>(Candidate { bound, model, solved: Some(solved) })

@@ -197,9 +197,16 @@ impl Function {
         self.names.parameters.iter().map(bytes).collect::<Option<_>>().filter(|_| self.kind == FunctionKind::Kernel)
     }
 
-    /// Whether `name` is this function's mangled name, signature or plain name.
+    /// Whether a parameter is declared as an array of bytes, as a structure is.
+    pub fn takes_structure(&self, index: usize) -> bool {
+        let own = self.names.variables.iter().find(|own| own.owner == Owner::Caller(Some(index)));
+        own.is_some_and(|own| own.element.zip(own.bytes).is_some_and(|(element, bytes)| bytes > element.bytes()))
+    }
+
+    /// Whether `name` is this function's mangled name, signature or plain name, with or without its blanks.
     pub fn is_named(&self, name: &str) -> bool {
-        self.name == name || self.plain_name() == name || self.signature() == name
+        let is_meant = |own: String| own.replace(' ', "") == name.replace(' ', "");
+        self.name == name || is_meant(self.plain_name()) || is_meant(self.signature())
     }
 }
 

@@ -64,6 +64,10 @@ impl Interpreter<'_> {
             self.fuel = self.fuel.saturating_sub(FUEL_OF_A_RUN * visit.run_count());
             self.tally.legs.push(Leg::Visit(visit));
         }
+        if self.keeps_visits && access.space == Some(Space::Shared) {
+            let turns = self.tally.turns.entry(site.id).or_default();
+            *turns = turns.saturating_add(needed.count);
+        }
         if self.memory.is_some() {
             let generic = |own: &Target| {
                 own.space.map(|space| (space, DeviceAddress(window(space).wrapping_add(own.address.base))))

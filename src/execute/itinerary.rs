@@ -5,12 +5,12 @@
 //! from those with a few multiplications.
 
 use super::classes::{Classes, PLACE};
-use super::{Access, Dimensions, FUEL, Launch, Plan, Stop};
-use crate::cfg::{BlockId, InstructionId, Space};
+use super::{Access, Dimensions, FUEL, Launch, Plan, Stop, Tally};
+use crate::cfg::{InstructionId, Space};
 use crate::machine::LINE_BYTES;
 use crate::units::DeviceAddress;
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::ops::Range;
 
@@ -47,10 +47,8 @@ pub enum Leg {
 pub struct BlockClass {
     /// Their z, y and x.
     places: [Range<u64>; 3],
-    /// The numbers of warps that do the same, and what they do.
-    warps: Vec<(Range<u64>, Vec<Leg>)>,
-    /// How often all warps of one of them together run each block.
-    pub executions: FxHashMap<BlockId, u64>,
+    /// The numbers of warps that do the same, and what each of them does.
+    pub warps: Vec<(Range<u64>, Tally)>,
 }
 
 /// The visits of all warps of one launch.
@@ -63,15 +61,6 @@ pub struct Itinerary {
     pub unplaced: FxHashSet<InstructionId>,
 }
 
-/// What one access does in a launch.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Total {
-    /// How often a warp makes it.
-    pub visits: f64,
-    /// About how many lines those ask for.
-    pub lines: f64,
-}
-
 impl Visit {
     /// Lanes that each move `bytes`, from `addresses` on.
     pub(super) fn new(id: InstructionId, addresses: impl Iterator<Item = u64>, bytes: u64, slopes: &[i64]) -> Self {
@@ -82,6 +71,11 @@ impl Visit {
 
     pub(super) fn run_count(&self) -> u64 {
         self.runs.len() as u64
+    }
+
+    /// About how many lines it asks for.
+    pub fn lines(&self) -> u64 {
+        self.runs.iter().map(|run| (run.end - run.start).div_ceil(LINE_BYTES)).sum()
     }
 
     /// Whether all thread blocks of its class go to the same addresses.
@@ -111,6 +105,11 @@ impl BlockClass {
     pub fn size(&self) -> u64 {
         self.places.iter().map(|range| range.end - range.start).fold(1, u64::saturating_mul)
     }
+
+    /// The sum of some count over the warps of one of them.
+    pub fn total(&self, count: impl Fn(&Tally) -> u64) -> f64 {
+        self.warps.iter().map(|(numbers, tally)| (numbers.end - numbers.start) as f64 * count(tally) as f64).sum()
+    }
 }
 
 impl Itinerary {
@@ -120,28 +119,21 @@ impl Itinerary {
         let (mut classes, mut unplaced) = (Vec::new(), FxHashSet::default());
         Classes { plan, launch, counted: Vec::new(), fuel: FUEL, keeps_visits: true }.run(|warps| {
             let places = std::array::from_fn(|axis| warps[0].0[axis].clone());
-            let mut class = BlockClass { places, warps: Vec::new(), executions: FxHashMap::default() };
-            for (cuboid, tally) in warps {
-                let numbers = cuboid[PLACE - 1].clone();
-                for (block, executions) in tally.blocks {
-                    let sum = class.executions.entry(block).or_default();
-                    *sum = sum.saturating_add(executions.certain.saturating_mul(numbers.end - numbers.start));
-                }
-                let is_unplaced = |own: &Access| own.is_scattered && matches!(own.space, None | Some(Space::Global));
-                unplaced.extend(tally.accesses.iter().filter(|(_, own)| is_unplaced(own)).map(|(&id, _)| id));
-                class.warps.push((numbers, tally.legs));
-            }
-            classes.push(class);
+            let is_unplaced = |own: &Access| own.is_scattered && matches!(own.space, None | Some(Space::Global));
+            let accesses = warps.iter().flat_map(|(_, tally)| &tally.accesses);
+            unplaced.extend(accesses.filter(|(_, own)| is_unplaced(own)).map(|(&id, _)| id));
+            let warps = warps.into_iter().map(|(cuboid, tally)| (cuboid[PLACE - 1].clone(), tally)).collect();
+            classes.push(BlockClass { places, warps });
         })?;
         if classes.len() > CLASSES { Err(Stop::TooLong) } else { Ok(Self { dimensions, classes, unplaced }) }
     }
 
     /// Shows `look` each visit, with the greatest value of each of its counters.
-    fn for_each_visit(&self, mut look: impl FnMut(&Visit, &[u64])) {
+    fn for_each_visit<'a>(&'a self, mut look: impl FnMut(&'a Visit, &[u64])) {
         let last_of = |range: &Range<u64>| range.end - range.start - 1;
         let mut waiting = Vec::new();
         for class in &self.classes {
-            for (numbers, legs) in &class.warps {
+            for (numbers, Tally { legs, .. }) in &class.warps {
                 waiting.push((legs, class.places.iter().chain([numbers]).map(last_of).collect::<Counters>()));
             }
         }
@@ -162,17 +154,11 @@ impl Itinerary {
         reaches
     }
 
-    /// What each access does in the whole launch.
-    pub fn totals(&self) -> FxHashMap<InstructionId, Total> {
-        let mut totals: FxHashMap<InstructionId, Total> = FxHashMap::default();
-        self.for_each_visit(|visit, last| {
-            let times: f64 = last.iter().map(|&last| last as f64 + 1.0).product();
-            let lines: u64 = visit.runs.iter().map(|run| (run.end - run.start).div_ceil(LINE_BYTES)).sum();
-            let own = totals.entry(visit.id).or_default();
-            own.visits += times;
-            own.lines += times * lines as f64;
-        });
-        totals
+    /// Each visit, and how often warps make it in the whole launch.
+    pub fn visits(&self) -> Vec<(&Visit, f64)> {
+        let mut visits = Vec::new();
+        self.for_each_visit(|visit, last| visits.push((visit, last.iter().map(|&last| last as f64 + 1.0).product())));
+        visits
     }
 
     /// The class of a thread block and the ways of its warps. Blocks are counted along x, then y, then z.
@@ -182,7 +168,7 @@ impl Itinerary {
         let holds = |class: &&BlockClass| class.places.iter().zip(&place).all(|(range, at)| range.contains(at));
         let class = self.classes.iter().find(holds)?;
         let mut walks = Vec::new();
-        for (numbers, legs) in &class.warps {
+        for (numbers, Tally { legs, .. }) in &class.warps {
             walks.extend((0..numbers.end - numbers.start).map(|warp| {
                 let within = place.iter().zip(&class.places).map(|(at, range)| at - range.start);
                 Walk { counters: within.chain([warp]).collect(), open: vec![OpenLoop { legs, next: 0, times: 1 }] }

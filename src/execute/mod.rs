@@ -43,7 +43,7 @@ mod warp;
 
 pub use census::{Attendance, Census, Tiling};
 pub use executor::{Executed, Executor};
-pub use itinerary::{BlockClass, Itinerary, Leg, Total, Visit, Walk};
+pub use itinerary::{BlockClass, Itinerary, Leg, Visit, Walk};
 pub use launch::{Dimensions, Field, Launch, Values};
 pub use memory::Contents;
 pub use paths::{Mismatch, Paths, WarpPaths};

@@ -70,12 +70,19 @@ pub struct Tally {
     pub depends_on_data: bool,
     /// One warp's way through global memory, where an itinerary is made.
     pub legs: Vec<Leg>,
+    /// Its turns at the banks of shared memory in all executions of each access, where an itinerary is made.
+    pub turns: FxHashMap<InstructionId, u64>,
 }
 
 impl Tally {
     /// Whether a block's branch can send a warp's lanes different ways.
     pub fn may_split(&self, block: BlockId) -> bool {
         self.splits.contains(&block) || self.blocks.get(&block).is_some_and(|own| own.is_open)
+    }
+
+    /// How often a block runs, whatever the data.
+    pub fn executions(&self, block: BlockId) -> u64 {
+        self.blocks.get(&block).map_or(0, |own| own.certain)
     }
 
     pub(super) fn note_block(&mut self, block: BlockId, certainty: Certainty) {
@@ -128,6 +135,10 @@ impl Tally {
         for (&block, more) in &other.blocks {
             let own = self.blocks.entry(block).or_default();
             *own = Executions { certain: count(own.certain, more.certain), is_open: own.is_open || more.is_open };
+        }
+        for (&id, &more) in &other.turns {
+            let own = self.turns.entry(id).or_default();
+            *own = count(*own, more);
         }
         self.splits.extend(&other.splits);
         other.trips.iter().for_each(|(&id, &trips)| self.note_trips(id, trips));

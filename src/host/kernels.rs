@@ -2,8 +2,10 @@
 
 use super::{HostError, KernelTime, Nanos};
 use crate::bound::Method;
+use crate::pipeline::LaunchText;
 use crate::report::earlier::{EarlierKernel, EarlierReport};
 use crate::report::{LaunchTime, Status, read_text};
+use crate::trace::Shape;
 use crate::units::{Cycles, Hertz};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -16,6 +18,16 @@ pub struct KernelBounds {
     path: PathBuf,
     report: EarlierReport,
     clock: Hertz,
+}
+
+/// The parts of a marker's name. One that `wcet` puts at a launch is like `_Z4axpyiPi<<<4x1x1, 128x1x1>>>`.
+pub(super) fn kernel_and_shape(marker: &str) -> (&str, Option<Shape>) {
+    match (marker.rsplit_once("<<<"), format!("{marker}()").parse()) {
+        (Some((kernel, _)), Ok(LaunchText { grid: Some(grid), block: Some(block), .. })) => {
+            (kernel, Some(Shape::Grid { grid, block }))
+        }
+        _ => (marker, None),
+    }
 }
 
 impl KernelBounds {
@@ -59,7 +71,8 @@ impl KernelBounds {
     }
 
     /// The time of the kernel that a region names.
-    pub(super) fn time(&self, name: &str) -> Result<KernelTime, HostError> {
+    pub(super) fn time(&self, region: &str) -> Result<KernelTime, HostError> {
+        let (name, shape) = kernel_and_shape(region);
         let is_named = |kernel: &&EarlierKernel| kernel.name == name || kernel.plain_name() == name;
         let kernel = match self.report.kernels.iter().filter(is_named).collect_vec()[..] {
             [kernel] if kernel.was_launched() => kernel,
@@ -74,6 +87,10 @@ impl KernelBounds {
                 return Err(self.refusal(cause, "give wcet_kernel_begin the mangled name"));
             }
         };
+        if let Some(shape) = shape.filter(|&shape| !kernel.covers(shape)) {
+            let cause = format!("the application launches {}{shape}, which it does not cover", kernel.plain_name());
+            return Err(self.refusal(cause, "make it from runs of the same command, or with --plan and that command"));
+        }
         let cycles = kernel.launch.bound.filter(|_| kernel.status == Some(Status::Bounded));
         let nanos = |cycles: Cycles| (cycles.wide() * u128::from(Nanos::CLOCK.0)).div_ceil(self.clock.0.into());
         let bound_ns = cycles.map(|cycles| nanos(cycles).try_into().map(Nanos)).transpose();
@@ -88,6 +105,7 @@ impl KernelBounds {
         let names = without.iter().map(|kernel| kernel.plain_name()).join(", ");
         let all = [
             (true, format!("Each kernel region holds one launch, perhaps the wait for it, and nothing else. All of its time is replaced by the kernel's bound at {} MHz, under the assumptions in {}.", self.clock.0 as f64 / 1e6, self.path.display())),
+            (true, "The launches have arguments that the kernels' bounds cover.".into()),
             (true, "Copies are not modelled, and neither is the driver's work for a launch. A copy outside a region counts as measured, which under a simulator says nothing of a real bus; one inside counts nothing.".into()),
             (!without.is_empty(), format!("No region names {names}, so its launches count as measured and not at their bound.")),
             (!self.report.pending_runs.is_empty(), format!("The kernels' bounds leave out runs that have not finished, and none of these is slower: {}.", self.report.pending_runs.join(", "))),

@@ -35,7 +35,10 @@ pub fn write_text(report: &HostReport, verbose: bool, out: &mut dyn Write) -> io
 fn name(segment: &SegmentReport) -> String {
     let marker = |marker: &MarkerReport| match marker.kind {
         "mark" => marker.name.clone(),
-        kind => format!("{}({})", kind.trim_start_matches("kernel-"), plain_name(&marker.name)),
+        kind => {
+            let (kernel, shape) = super::kernels::kernel_and_shape(&marker.name);
+            format!("{}({}{})", kind.trim_start_matches("kernel-"), plain_name(kernel), shape.iter().join(""))
+        }
     };
     format!("{} -> {}", marker(&segment.from), marker(&segment.to))
 }

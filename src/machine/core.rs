@@ -67,7 +67,8 @@ pub struct Core {
     tensor: (u64, u64),
     /// How many of each [`Unit`] there are.
     units: [u64; Unit::COUNT],
-    schedulers: u64,
+    /// How many warp schedulers it has.
+    pub schedulers: u64,
     /// If each scheduler has operand collectors of its own, how many of its instructions fill those and a unit.
     backlog: Option<u64>,
     /// Operands that one bank of registers gives in a cycle.
@@ -168,10 +169,15 @@ impl Core {
         }
     }
 
+    /// How many units of a kind work side by side. Each scheduler has one to itself if there are enough.
+    pub fn width(&self, unit: Unit) -> u64 {
+        self.units[unit as usize].clamp(1, self.schedulers)
+    }
+
     /// How many of an SM's `warps` can be ahead of one of them at a unit. Warps are dealt out to the
-    /// schedulers in turn, and each scheduler has a unit to itself if there are enough.
+    /// schedulers in turn.
     pub fn rivals(&self, unit: Unit, warps: u64) -> u64 {
-        warps.div_ceil(self.units[unit as usize].clamp(1, self.schedulers)).saturating_sub(1)
+        warps.div_ceil(self.width(unit)).saturating_sub(1)
     }
 
     /// For how long one warp's execution of some `code` can stop the other schedulers, with `warps` on the SM.

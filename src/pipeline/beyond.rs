@@ -4,6 +4,7 @@ use super::{GateError, LaunchText, PipelineError, launch_option, planned};
 use crate::bound::{Deployment, Evidence, Frames, Method};
 use crate::campaign::LaunchPlan;
 use crate::report::PlanReport;
+use crate::trace::Source;
 use itertools::Itertools;
 
 pub struct Beyond {
@@ -15,6 +16,7 @@ pub struct Beyond {
 impl Beyond {
     pub fn new(
         evidence: Evidence<'_>,
+        sources: &[Source],
         method: Method,
         given: &[LaunchText],
         plan: Option<&LaunchPlan>,
@@ -24,6 +26,8 @@ impl Beyond {
         if method == Method::Classic && (plan.is_some() || !given.is_empty()) {
             return Err(GateError::ClassicDeployment.into());
         }
+        plan.iter().try_for_each(|plan| planned::check(plan, sources, profile))?;
+        let varying = if plan.is_some() { planned::varying_run(sources, profile)? } else { None };
         let mut launches: Vec<_> =
             given.iter().map(|text| launch_option::deploy(evidence, text)).flatten_ok().try_collect()?;
         let sequence = plan.map(|plan| planned::deploy(structure, plan, &mut launches)).transpose()?;
@@ -35,9 +39,9 @@ impl Beyond {
             return Err(GateError::NoFrameStart(name.into()).into());
         }
         Ok(Self {
-            deployment: Deployment { launches, has_longer_frames: frames.can_be_longer() },
+            deployment: Deployment { launches, more_frequent: frames.more_frequent() },
             frames,
-            plan: plan.zip(sequence).map(|(plan, sequence)| planned::describe(plan, &sequence, profile)),
+            plan: plan.zip(sequence).map(|(plan, sequence)| planned::describe(plan, &sequence, profile, varying)),
         })
     }
 }

@@ -42,7 +42,9 @@ enum Cause {
         "argument {0} is {1}, and `{2}` is not\n  help: arguments are counted from 0, and _ keeps the recorded value"
     )]
     Value(usize, String, String),
-    #[error("its size is not one that CUDA allows\n  help: a block has 1 to 1,024 threads")]
+    #[error(
+        "its size is not one that CUDA allows\n  help: a block has 1 to 1,024 threads, and a grid at most 2,147,483,647 blocks each way"
+    )]
     Dimensions,
     #[error(
         "how far its accesses reach cannot be worked out\n  help: give each pointer its buffer's size, such as 8MiB"
@@ -156,11 +158,13 @@ impl Template<'_> {
             (POINTER_BYTES, Some(_), _) if value != "0" => {
                 Err(refusal("a pointer, which takes a size such as 8MiB or 4096B"))
             }
-            (1 | 2 | 4 | 8, _, _) => {
+            (1 | 2 | 4 | 8, _, _) if !self.structure.program.functions[self.kernel].takes_structure(index) => {
+                // PTX does not say whether it has a sign, and a size that wrapped round would make a loop run never.
                 let bits = 8 * length as u32;
-                let fits = |own: &i128| (-(1 << (bits - 1))..1 << bits).contains(own);
-                let own = integer(value).filter(fits).ok_or_else(|| refusal(&format!("an integer of {bits} bits")))?;
-                Ok(number(&own.to_le_bytes()))
+                let end = if value.starts_with("0x") { 1 << bits } else { 1 << (bits - 1) };
+                let own = integer(value).filter(|own| (-(1 << (bits - 1))..end).contains(own));
+                let kind = format!("an integer of {bits} bits, which is written with 0x if its top bit is no sign");
+                Ok(number(&own.ok_or_else(|| refusal(&kind))?.to_le_bytes()))
             }
             _ => Err(refusal("a structure, which only _ or --plan can give")),
         }

@@ -164,9 +164,14 @@ pub fn analyse(request: Request) -> Result<Analysis, PipelineError> {
 
     let recorded =
         Evidence { structure: &structure, profile: &profile, facts: &facts, deployment: &Deployment::default() };
-    request.plan.iter().try_for_each(|plan| planned::check(plan, &sources, &profile))?;
-    let Beyond { deployment, frames, plan } =
-        Beyond::new(recorded, method, &request.launches, request.plan.as_ref(), request.frame_start.as_deref())?;
+    let Beyond { deployment, frames, plan } = Beyond::new(
+        recorded,
+        &sources,
+        method,
+        &request.launches,
+        request.plan.as_ref(),
+        request.frame_start.as_deref(),
+    )?;
     let evidence = Evidence { deployment: &deployment, ..recorded };
     let functions = &structure.program.functions;
     let is_selected = |id: FunctionId| selection.includes(&functions[id].name, &functions[id].plain_name());

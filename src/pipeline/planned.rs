@@ -64,15 +64,30 @@ pub fn check(plan: &LaunchPlan, sources: &[Source], profile: &Profile) -> Result
     Ok(profile.check_configuration(&Profile { configuration, ..Profile::default() })?)
 }
 
+/// The name of a run whose grids differ from those of another with the same command and input.
+pub fn varying_run<'a>(sources: &[Source], profile: &'a Profile) -> Result<Option<&'a str>, PipelineError> {
+    let mut first = HashMap::new();
+    for (&(source, _), run) in &profile.runs {
+        let Some(stored) = sources[source.index()].open_stored()? else { continue };
+        let shapes: BTreeSet<_> = run.sequence.turns.iter().map(|turn| (turn.kernel, turn.launch.shape)).collect();
+        if *first.entry((stored.header.command, stored.header.input)).or_insert_with(|| shapes.clone()) != shapes {
+            return Ok(Some(&run.name));
+        }
+    }
+    Ok(None)
+}
+
 /// No kernel runs in a plan, so a host that acts on their results may have launched less than it really would.
-/// Such a host may even stop at its first result, which only the recorded runs can show.
-pub fn describe(plan: &LaunchPlan, sequence: &Sequence<usize>, profile: &Profile) -> PlanReport {
+/// Such a host may even stop at its first result, which only the recorded runs can show. They also show whether
+/// the plan's one seed stands for others.
+pub fn describe(plan: &LaunchPlan, sequence: &Sequence<usize>, profile: &Profile, varying: Option<&str>) -> PlanReport {
     let acting = profile.runs.values().find(|run| run.sequence.launches_after_a_read_back());
-    let doubt = match (sequence.launches_after_a_read_back(), acting, &plan.failure) {
-        (true, _, _) => Some("the host reads results back and then launches again".to_owned()),
-        (_, Some(run), _) => Some(format!("in {} the host reads results back and then launches again", run.name)),
-        (_, _, Some(ending)) => Some(format!("the application {ending} after it had read results back")),
-        _ => None,
-    };
+    let doubts = [
+        sequence.launches_after_a_read_back().then(|| "the host reads results back and then launches again".to_owned()),
+        acting.map(|run| format!("in {} the host reads results back and then launches again", run.name)),
+        plan.failure.as_ref().map(|ending| format!("the application {ending} after it had read results back")),
+        varying.map(|run| format!("it is for one seed, and {run} has other grids than a run of another")),
+    ];
+    let doubt = doubts.into_iter().flatten().next();
     PlanReport { command: plan.command.clone(), launches: sequence.turns.len(), doubt }
 }

@@ -2,6 +2,7 @@
 
 use super::{CheckKind, LaunchTime, Status, Verdict};
 use crate::bound::{Method, Parts};
+use crate::trace::Shape;
 use crate::units::{Cycles, Hertz, Pc};
 use serde::Deserialize;
 use std::fs::File;
@@ -96,6 +97,17 @@ pub struct EarlierKernel {
     pub path: Vec<EarlierCost>,
     #[serde(default)]
     pub loops: Vec<EarlierLimit>,
+    #[serde(default)]
+    shapes: Vec<EarlierShape>,
+    #[serde(default)]
+    deployed_launches: Vec<EarlierShape>,
+}
+
+#[derive(Debug, Deserialize)]
+struct EarlierShape {
+    /// It may go on with the shared memory and the arguments.
+    #[serde(alias = "launch")]
+    shape: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -141,6 +153,15 @@ impl EarlierCheck {
 impl EarlierKernel {
     pub fn was_launched(&self) -> bool {
         self.status != Some(Status::NotRun)
+    }
+
+    /// Whether its bound is for a launch of this shape, as far as the report says.
+    pub fn covers(&self, shape: Shape) -> bool {
+        let (whole, warps) = (shape.to_string(), Shape::Warps(shape.warps()).to_string());
+        let with_shared_memory = whole.replace(">>>", ", ");
+        let is_it = |own: &str| own == warps || own.starts_with(&whole) || own.starts_with(&with_shared_memory);
+        let mut listed = self.shapes.iter().chain(&self.deployed_launches).peekable();
+        listed.peek().is_none() || listed.any(|own| is_it(&own.shape))
     }
 
     pub fn plain_name(&self) -> &str {

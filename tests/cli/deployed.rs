@@ -39,6 +39,23 @@ fn a_small_run_covers_the_large_launch_and_a_regular_one_within_half_again() {
 }
 
 #[test]
+fn iterations_that_a_sample_does_not_reach_are_covered() {
+    let large = &expected(&data("deployed/late"))["large"];
+    let mut command = crate::support::command();
+    command.args(["analyse", "--json", "--launch", large["launch"].as_str().unwrap()]).arg(runs("late"));
+    // The launches of one kernel share the work of their dry runs.
+    command.args((1..32).map(|warps| format!("--launch=late<<<1,{}>>>(_,_,1,1)", 32 * warps)));
+    let report = crate::support::run(&mut command, b"").exits(0).json();
+    assert!(bound(&report["kernels"][0]["launch"]) >= large["cycles"].as_u64().unwrap());
+}
+
+#[test]
+fn a_grid_of_idle_thread_blocks_is_not_followed_one_by_one() {
+    let own = deployed("blur", "blur<<<1000000x60000,_>>>(_,_,160,160)");
+    assert!(bound(&own) > own["waves"].as_u64().unwrap());
+}
+
+#[test]
 fn a_smaller_launch_is_added_and_replaces_none() {
     let report = launch("blur", "blur<<<2x2,_>>>(_,_,32,32)").exits(0).json();
     assert_eq!(report["kernels"][0]["launch"]["bound"], 14242);
@@ -120,7 +137,7 @@ fn a_launch_that_cannot_be_meant_is_bad_usage() {
         ("blur<<<1,16>>>(_,_,1)", "takes 4 arguments"),
         ("blur<<<1,16>>>(4096,_,1,1)", "a pointer"),
         ("blur<<<1,16>>>(_,_,1.5,1)", "an integer of 32 bits"),
-        ("blur<<<1,16>>>(_,_,4294967296,1)", "an integer of 32 bits"),
+        ("blur<<<1,16>>>(_,_,3000000000,1)", "an integer of 32 bits"),
         ("blur<<<40x40,_>>>(1MiB,_,640,640)", "reaches 1638400 bytes"),
     ];
     for (text, words) in cases {

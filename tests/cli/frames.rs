@@ -88,6 +88,20 @@ fn a_number_of_launches_that_data_decides_is_an_observed_limit_until_a_fact_stat
 }
 
 #[test]
+fn further_launches_need_a_fact_for_an_argument_that_changes_from_launch_to_launch() {
+    let scratch = Scratch::new();
+    let check = |facts: &str, deadline: &str| {
+        let facts = scratch.write("facts.toml", format!("[[launches]]\nfunction = \"step\"\nmax = 12\n{facts}"));
+        wcet!("analyse", runs("growing"), "--facts", facts, "--frame-deadline", deadline)
+    };
+    check("", "1s").exits(3).says(&["observed limits"]);
+    let argument = "[[argument]]\nfunction = \"step\"\nindex = 1\nmax = 12\n";
+    check(argument, "1s").exits(0);
+    // Twelve rounds take one cycle more.
+    check(argument, "149339").exits(4);
+}
+
+#[test]
 fn one_run_that_reads_back_between_launches_proves_no_number_of_them() {
     wcet!("analyse", runs("spread").join("run1.wcet"), "--frame-deadline", "1s").exits(3);
 }

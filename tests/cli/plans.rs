@@ -48,6 +48,28 @@ fn no_check_passes_if_the_host_reads_back_and_launches_again() {
 }
 
 #[test]
+fn no_check_passes_if_the_seed_chooses_a_grid() {
+    let project = recorded();
+    let log = read(&project.scratch.path("recordings/log"));
+    project.scratch.write("recordings/log", log.replace("gridDim= (4,1,1)", "gridDim= (2,2,1)"));
+    project.wcet("analyse --record-only -- ./app square").exits(0);
+    let check = "analyse wcet-runs --frame-deadline 1s --plan -- ./app large";
+    project.wcet(check).exits(0);
+    project.set_script("$T/cuda ${1:-square}");
+    project.wcet("analyse --record-only -- ./app").exits(0);
+    project.wcet(check).exits(3).says(&["it is for one seed"]);
+}
+
+#[test]
+fn the_host_takes_no_bound_for_a_launch_of_another_size() {
+    let project = recorded();
+    project.write("small.json", project.wcet("analyse --json wcet-runs").exits(0).stdout);
+    project.wcet("host --runs 1 --kernels small.json -- ./app large").refuses(&["axpy<<<512, 128>>>"]);
+    project.write("large.json", project.wcet("analyse --json wcet-runs --plan -- ./app large").exits(0).stdout);
+    project.wcet("host --runs 1 --kernels large.json -- ./app large direct").exits(0);
+}
+
+#[test]
 fn a_plan_that_fails_or_comes_from_another_build_gives_no_bound() {
     let project = recorded();
     project.wcet("analyse wcet-runs --plan -- ./app large abort").refuses(&["plan"]);

@@ -79,15 +79,14 @@ impl Channel {
 }
 
 impl<'a> L2<'a> {
-    /// `follows_a_wave` says that earlier waves of the launch have been left out.
-    pub fn new(setting: &'a Setting<'a>, leaning: Leaning, follows_a_wave: bool) -> Self {
+    /// A sample stands for later parts of the launch too, which find the cache full of written lines.
+    pub fn new(setting: &'a Setting<'a>, leaning: Leaning, is_sample: bool) -> Self {
         let (memory, regions) = (&setting.machine.memory, &setting.accesses.regions);
         let holds_everything = memory.l2_holds(&[regions.heap, regions.statics]);
         let records = &setting.timings.launches.records;
         let pointers = records.launches.values().flat_map(|own| records.buffers.copied_in(&own.record));
         let lines = pointers.map(|own| own.address.0 / LINE_BYTES..(own.address.0 + own.bytes.0).div_ceil(LINE_BYTES));
-        let has_inherited =
-            leaning == Leaning::Slow && !holds_everything && (follows_a_wave || setting.follows_a_launch);
+        let has_inherited = leaning == Leaning::Slow && !holds_everything && (is_sample || setting.follows_a_launch);
         // Lines that data has chosen can all lie in one bank, each in a row of its own.
         let change_of_row = match setting.before {
             Before::Lines => memory.dram.activation + memory.dram.turnaround,

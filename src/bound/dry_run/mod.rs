@@ -8,6 +8,9 @@
 //! Real warps drift apart, and real thread blocks go to whichever SM is free. [`Leaning::Slow`] allows for
 //! both: a line counts as kept only while half the cache would keep it, and a thread block gains nothing in
 //! L1 from another, unless a whole wave of them reads the same addresses.
+//!
+//! A large launch is sampled. What a sample shows of a [`Visit`] stands for all iterations and thread blocks that
+//! the same visit does, and for no other. Visits that no sample reaches are left to the model's worst case.
 
 mod convoy;
 mod l1;
@@ -17,7 +20,7 @@ mod wave;
 
 use super::model::Setting;
 use crate::cfg::InstructionId;
-use crate::execute::Itinerary;
+use crate::execute::{Itinerary, Visit};
 use rustc_hash::FxHashMap;
 use wave::Waves;
 
@@ -58,7 +61,7 @@ enum Level {
 }
 
 /// How many rounds went to each [`Level`].
-type Levels = [u64; Level::Dram as usize + 1];
+type Levels = [f64; Level::Dram as usize + 1];
 
 /// What one access does in a launch.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,18 +76,24 @@ pub struct Course {
     pub beyond_l1: f64,
     /// The same for DRAM alone.
     pub beyond_l2: f64,
+    /// The share of its visits that no sample reached, and that the times leave out.
+    pub unseen: f64,
 }
 
-/// What one access did in some waves.
+/// A visit of an itinerary, as a key. Two that are equal can stand for different warps.
+type VisitKey = *const Visit;
+
+/// What one visit did in some waves.
 #[derive(Clone, Copy, Debug, Default)]
 struct Seen {
     visits: f64,
     stages: [f64; STAGES],
     slowest: f64,
-    /// The most that `slowest` was in one wave, for each visit.
-    worst_rate: f64,
+    /// What `slowest` would be if all waves were like the worst.
+    in_worst_waves: f64,
+    /// The rounds of all thread blocks. Warps that make one access in the same round share it.
     in_all_blocks: Levels,
-    /// In the thread block of each wave that waits longest.
+    /// Those of the thread block of each wave that waits longest.
     in_slowest_blocks: Levels,
 }
 
@@ -99,64 +108,101 @@ pub struct DryRun {
 impl DryRun {
     /// Follows at most `budget` requests for lines.
     pub fn new(setting: &Setting<'_>, itinerary: &Itinerary, leaning: Leaning, budget: u64) -> Self {
-        let (totals, waves) = (itinerary.totals(), setting.occupancy.waves);
-        let requests: f64 = totals.values().map(|total| total.lines).sum();
-        let samples = if requests <= budget as f64 { 1 } else { SAMPLES.min(waves) };
+        let (visits, waves) = (itinerary.visits(), setting.occupancy.waves);
+        let lines: f64 = visits.iter().map(|(visit, times)| times * visit.lines() as f64).sum();
+        // Starting a warp is about as much work as a request.
+        let requests = lines + setting.shape.warps() as f64;
+        let is_sampled = requests > budget as f64;
+        let samples = if is_sampled { SAMPLES.min(waves) } else { 1 };
         let waves_of_a_sample = ((waves as f64 * budget as f64 / requests) as u64 / samples).clamp(1, waves);
-        let mut courses: FxHashMap<InstructionId, Course> = FxHashMap::default();
+        let mut rates: FxHashMap<VisitKey, Seen> = FxHashMap::default();
         let mut is_choked = false;
         for sample in 0..samples {
             let first = (waves - waves_of_a_sample) / (samples - 1).max(1) * sample;
-            let budget = if requests <= budget as f64 { u64::MAX } else { budget / samples };
-            let (seen, has_choked) = Waves::new(setting, itinerary, leaning, first).run(waves_of_a_sample, budget);
+            let budget = if is_sampled { budget / samples } else { u64::MAX };
+            let waves = Waves::new(setting, itinerary, leaning, first, is_sampled);
+            let (seen, has_choked) = waves.run(waves_of_a_sample, budget);
             is_choked |= has_choked;
-            for (id, seen) in seen {
-                let course = seen.scaled_to(totals[&id].visits, waves, leaning);
-                courses.entry(id).and_modify(|own| *own = own.join(course, leaning)).or_insert(course);
+            for (visit, seen) in seen {
+                let rate = seen.scaled(seen.visits.recip());
+                rates.entry(visit).and_modify(|own| *own = own.join(rate, leaning)).or_insert(rate);
             }
         }
+        let mut accesses: FxHashMap<InstructionId, (Seen, f64)> = FxHashMap::default();
+        for (visit, times) in visits {
+            let (seen, unseen) = accesses.entry(visit.id).or_default();
+            match rates.get(&(visit as VisitKey)) {
+                Some(rate) => seen.add(&rate.scaled(times)),
+                None => *unseen += times,
+            }
+        }
+        let reached = accesses.into_iter().filter(|(_, (seen, _))| seen.visits > 0.0);
+        let courses = reached.map(|(id, (seen, unseen))| (id, seen.course(unseen, waves, leaning))).collect();
         Self { leaning, courses, is_choked }
     }
 }
 
 impl Seen {
-    /// The course of a launch with so many `visits` like these.
-    fn scaled_to(&self, visits: f64, waves: u64, leaning: Leaning) -> Course {
-        let factor = visits / self.visits;
-        let share = |levels: Levels, from: Level| {
-            levels[from as usize..].iter().sum::<u64>() as f64 / levels.iter().sum::<u64>().max(1) as f64
-        };
-        // Thread blocks take free slots greedily, so the last starts no later than all others' mean time allows.
-        // Only its own time has to be that of the slowest.
-        let beyond = |from: Level| {
-            let (mean, slowest) = (share(self.in_all_blocks, from), share(self.in_slowest_blocks, from));
+    fn scaled(&self, factor: f64) -> Self {
+        Self {
+            visits: self.visits * factor,
+            stages: self.stages.map(|time| time * factor),
+            slowest: self.slowest * factor,
+            in_worst_waves: self.in_worst_waves * factor,
+            in_all_blocks: self.in_all_blocks.map(|rounds| rounds * factor),
+            in_slowest_blocks: self.in_slowest_blocks.map(|rounds| rounds * factor),
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        let add = |sums: &mut [f64], more: &[f64]| sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        self.visits += other.visits;
+        self.slowest += other.slowest;
+        self.in_worst_waves += other.in_worst_waves;
+        add(&mut self.stages, &other.stages);
+        add(&mut self.in_all_blocks, &other.in_all_blocks);
+        add(&mut self.in_slowest_blocks, &other.in_slowest_blocks);
+    }
+
+    /// What two samples of the same visits say together.
+    fn join(self, other: Self, leaning: Leaning) -> Self {
+        let pick = if leaning == Leaning::Slow { f64::max } else { f64::min };
+        let reach = |own: &Self| beyond(own.in_all_blocks, Level::L2) + beyond(own.in_all_blocks, Level::Dram);
+        Self {
+            stages: std::array::from_fn(|stage| pick(self.stages[stage], other.stages[stage])),
+            slowest: pick(self.slowest, other.slowest),
+            in_worst_waves: pick(self.in_worst_waves, other.in_worst_waves),
+            ..if pick(reach(&self), reach(&other)) == reach(&self) { self } else { other }
+        }
+    }
+
+    /// The course of an access that has these visits, and so many `unseen` ones.
+    fn course(&self, unseen: f64, waves: u64, leaning: Leaning) -> Course {
+        let unseen = unseen / (unseen + self.visits);
+        let share = |from: Level| {
+            let (mean, slowest) = (beyond(self.in_all_blocks, from), beyond(self.in_slowest_blocks, from));
             match leaning {
-                Leaning::Slow => slowest.clamp(mean, mean + slowest / waves as f64),
-                Leaning::Fast => mean,
+                // Thread blocks take free slots greedily, so the last starts no later than all others' mean time
+                // allows. Only its own time has to be that of the slowest.
+                Leaning::Slow => slowest.clamp(mean, mean + slowest / waves as f64) * (1.0 - unseen) + unseen,
+                Leaning::Fast => mean * (1.0 - unseen),
             }
         };
         // The last wave may be all but empty.
-        let in_a_wave = self.worst_rate * visits / (waves - 1).max(1) as f64;
+        let in_a_wave = self.in_worst_waves / (waves - 1).max(1) as f64;
         Course {
-            stages: self.stages.map(|time| time * factor),
-            slowest: self.slowest * factor,
-            slowest_in_a_wave: in_a_wave.min(self.slowest * factor),
-            beyond_l1: beyond(Level::L2),
-            beyond_l2: beyond(Level::Dram),
+            stages: self.stages,
+            slowest: self.slowest,
+            slowest_in_a_wave: if waves == 1 { self.slowest } else { in_a_wave.min(self.slowest) },
+            beyond_l1: share(Level::L2),
+            beyond_l2: share(Level::Dram),
+            unseen,
         }
     }
 }
 
-impl Course {
-    /// What two samples say together.
-    fn join(self, other: Self, leaning: Leaning) -> Self {
-        let pick = if leaning == Leaning::Slow { f64::max } else { f64::min };
-        Self {
-            stages: std::array::from_fn(|stage| pick(self.stages[stage], other.stages[stage])),
-            slowest: pick(self.slowest, other.slowest),
-            slowest_in_a_wave: pick(self.slowest_in_a_wave, other.slowest_in_a_wave),
-            beyond_l1: pick(self.beyond_l1, other.beyond_l1),
-            beyond_l2: pick(self.beyond_l2, other.beyond_l2),
-        }
-    }
+/// The share of some rounds that reach a level.
+fn beyond(levels: Levels, from: Level) -> f64 {
+    let all: f64 = levels.iter().sum();
+    if all > 0.0 { levels[from as usize..].iter().sum::<f64>() / all } else { 0.0 }
 }

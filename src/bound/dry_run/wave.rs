@@ -3,7 +3,7 @@
 use super::convoy::{Convoy, Pause, pauses};
 use super::l1::{L1, Owner, Times};
 use super::l2::L2;
-use super::{Leaning, Level, Levels, STAGES, Seen, Stage};
+use super::{Leaning, Level, Levels, STAGES, Seen, Stage, VisitKey};
 use crate::bound::accesses::{Action, Route};
 use crate::bound::model::Setting;
 use crate::cfg::InstructionId;
@@ -37,9 +37,11 @@ struct Resident<'a> {
     warps: Vec<Walk<'a>>,
     /// Whether its class has a whole wave of thread blocks.
     is_usual: bool,
-    /// The furthest level of each access in this round.
-    round: SmallVec<[(InstructionId, Level); 2]>,
-    levels: FxHashMap<InstructionId, Levels>,
+    /// The visits of this round, and the level that each needed.
+    round: SmallVec<[(&'a Visit, Level); 8]>,
+    levels: FxHashMap<VisitKey, Levels>,
+    /// The latencies of its loads so far.
+    waits: u64,
 }
 
 pub struct Waves<'a> {
@@ -55,15 +57,23 @@ pub struct Waves<'a> {
     convoys: [Convoy; STAGES + 1],
     /// The longest latency since the warps last waited, as a mean over the thread blocks.
     latency: f64,
-    seen: FxHashMap<InstructionId, Seen>,
+    seen: FxHashMap<VisitKey, Seen>,
+    /// The most time for each visit in one wave.
+    worst_rates: FxHashMap<VisitKey, f64>,
 }
 
-/// The visits and the sectors of each access in a round.
-type Shares = FxHashMap<InstructionId, (u64, u64)>;
+/// The access of each visit of a round, how many warps make it, and their sectors.
+type Shares = FxHashMap<VisitKey, (InstructionId, u64, u64)>;
 
 impl<'a> Waves<'a> {
     /// Starts at a wave of which nothing earlier is in the caches.
-    pub fn new(setting: &'a Setting<'a>, itinerary: &'a Itinerary, leaning: Leaning, wave: u64) -> Self {
+    pub fn new(
+        setting: &'a Setting<'a>,
+        itinerary: &'a Itinerary,
+        leaning: Leaning,
+        wave: u64,
+        is_sample: bool,
+    ) -> Self {
         Self {
             setting,
             itinerary,
@@ -71,20 +81,21 @@ impl<'a> Waves<'a> {
             wave,
             round: 0,
             sms: (0..setting.occupancy.sms).map(|_| L1::new(setting, leaning)).collect(),
-            l2: L2::new(setting, leaning, wave > 0),
+            l2: L2::new(setting, leaning, is_sample),
             pauses: pauses(setting),
             convoys: Default::default(),
             latency: 0.0,
             seen: FxHashMap::default(),
+            worst_rates: FxHashMap::default(),
         }
     }
 
     /// Runs so many waves, or as many rounds as it takes to make `budget` requests. Also says whether written lines
     /// have choked a set of L1.
-    pub fn run(mut self, waves: u64, mut budget: u64) -> (FxHashMap<InstructionId, Seen>, bool) {
+    pub fn run(mut self, waves: u64, mut budget: u64) -> (FxHashMap<VisitKey, Seen>, bool) {
         for _ in 0..waves {
             let mut residents = self.residents();
-            let mut in_this_wave: FxHashMap<InstructionId, Seen> = FxHashMap::default();
+            let mut in_this_wave: FxHashMap<VisitKey, Seen> = FxHashMap::default();
             while budget > 0 {
                 let shares = self.run_round(&mut residents, &mut budget);
                 if shares.is_empty() {
@@ -94,6 +105,7 @@ impl<'a> Waves<'a> {
             }
             self.end_wave(&residents, in_this_wave);
         }
+        self.seen.iter_mut().for_each(|(visit, seen)| seen.in_worst_waves = seen.visits * self.worst_rates[visit]);
         (self.seen, self.sms.iter().any(|l1| l1.is_choked))
     }
 
@@ -107,6 +119,7 @@ impl<'a> Waves<'a> {
             is_usual: class.size() >= slots,
             round: SmallVec::new(),
             levels: FxHashMap::default(),
+            waits: 0,
         };
         blocks.map(resident).collect()
     }
@@ -121,26 +134,34 @@ impl<'a> Waves<'a> {
                 let requests = self.requests(visit, shift);
                 let is_common = resident.is_usual && visit.is_common_to_its_class();
                 let level = self.access(visit.id, &requests, slot, is_common);
-                match resident.round.iter_mut().find(|(id, _)| *id == visit.id) {
-                    Some((_, furthest)) => *furthest = level.max(*furthest),
-                    None => resident.round.push((visit.id, level)),
-                }
-                let (visits, sectors) = shares.entry(visit.id).or_default();
+                resident.round.push((visit, level));
+                let (_, visits, sectors) = shares.entry(visit).or_insert((visit.id, 0, 0));
                 *visits += 1;
                 *sectors += requests.iter().map(|own| u64::from(own.sectors.count_ones())).sum::<u64>();
                 *budget = budget.saturating_sub(requests.len() as u64);
             }
         }
-        let mut latencies = 0;
-        for resident in residents.iter_mut() {
-            let loads = resident.round.iter().filter(|(id, _)| self.is_load(*id));
-            latencies += loads.map(|&(_, level)| self.latency_of(level)).max().unwrap_or(0);
-            for (id, level) in resident.round.drain(..) {
-                resident.levels.entry(id).or_default()[level as usize] += 1;
-            }
-        }
+        let latencies: u64 = residents.iter_mut().map(|resident| self.count_levels(resident)).sum();
         self.latency = self.latency.max(latencies as f64 / residents.len().max(1) as f64);
         shares
+    }
+
+    /// Ends a thread block's round, and returns its longest latency. An access counts once, at its furthest level.
+    fn count_levels(&self, resident: &mut Resident<'_>) -> u64 {
+        let mut longest = 0;
+        resident.round.sort_by_key(|(visit, _)| visit.id);
+        for visits in resident.round.chunk_by(|a, b| a.0.id == b.0.id) {
+            let level = visits.iter().map(|&(_, level)| level).max().unwrap_or_default();
+            for alike in visits.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+                resident.levels.entry(alike[0].0).or_default()[level as usize] +=
+                    alike.len() as f64 / visits.len() as f64;
+            }
+            let latency = if self.is_load(visits[0].0.id) { self.latency_of(level) } else { 0 };
+            resident.waits += latency;
+            longest = longest.max(latency);
+        }
+        resident.round.clear();
+        longest
     }
 
     fn is_load(&self, id: InstructionId) -> bool {
@@ -180,7 +201,7 @@ impl<'a> Waves<'a> {
     }
 
     /// Ends a round, and shares its times out among its accesses by their sectors.
-    fn share_out(&mut self, shares: &Shares, seen: &mut FxHashMap<InstructionId, Seen>) {
+    fn share_out(&mut self, shares: &Shares, seen: &mut FxHashMap<VisitKey, Seen>) {
         let on_sms = self.sms.iter_mut().map(L1::end_round).collect_vec();
         let busiest = |time: fn(&Times) -> f64| match self.leaning {
             Leaning::Slow => on_sms.iter().map(time).fold(0.0, f64::max),
@@ -195,11 +216,11 @@ impl<'a> Waves<'a> {
         let slowest = stages.into_iter().fold(busiest(|own| own.port + own.stalls), f64::max);
         let stages: [f64; STAGES] = std::array::from_fn(|stage| self.convoys[stage].serve(stages[stage]));
         let slowest = self.convoys[STAGES].serve(slowest);
-        let pause = shares.keys().filter_map(|id| self.pauses.get(id).copied()).reduce(Pause::and);
+        let pause = shares.values().filter_map(|(id, ..)| self.pauses.get(id).copied()).reduce(Pause::and);
         pause.into_iter().for_each(|pause| self.pause(pause));
-        let all: u64 = shares.values().map(|&(_, sectors)| sectors).sum();
-        for (&id, &(visits, sectors)) in shares {
-            let (own, share) = (seen.entry(id).or_default(), sectors as f64 / all.max(1) as f64);
+        let all: u64 = shares.values().map(|&(.., sectors)| sectors).sum();
+        for (&visit, &(_, visits, sectors)) in shares {
+            let (own, share) = (seen.entry(visit).or_default(), sectors as f64 / all.max(1) as f64);
             own.visits += visits as f64;
             own.slowest += share * slowest;
             own.stages.iter_mut().zip(stages).for_each(|(sum, time)| *sum += share * time);
@@ -216,32 +237,21 @@ impl<'a> Waves<'a> {
         }
     }
 
-    fn end_wave(&mut self, residents: &[Resident<'_>], in_this_wave: FxHashMap<InstructionId, Seen>) {
+    fn end_wave(&mut self, residents: &[Resident<'_>], in_this_wave: FxHashMap<VisitKey, Seen>) {
         self.wave += 1;
-        for (id, more) in in_this_wave {
-            let own = self.seen.entry(id).or_default();
-            own.visits += more.visits;
-            own.slowest += more.slowest;
-            own.worst_rate = own.worst_rate.max(more.slowest / more.visits);
-            own.stages.iter_mut().zip(more.stages).for_each(|(sum, time)| *sum += time);
+        for (visit, more) in in_this_wave {
+            self.seen.entry(visit).or_default().add(&more);
+            let worst = self.worst_rates.entry(visit).or_default();
+            *worst = worst.max(more.slowest / more.visits);
         }
         // A thread block ends when its last store is acknowledged.
         self.latency = self.setting.last_store().0 as f64;
         self.pause(Pause { waits: true, has_barrier: true });
-        let waits = |resident: &Resident<'_>| {
-            let loads = resident.levels.iter().filter(|(id, _)| self.is_load(**id));
-            let each = loads.flat_map(|(_, rounds)| rounds.iter().zip([Level::L1, Level::L2, Level::Dram]));
-            each.map(|(rounds, level)| rounds * self.latency_of(level)).sum::<u64>()
-        };
-        let slowest = residents.iter().position_max_by_key(|resident| waits(resident));
+        let slowest = residents.iter().position_max_by_key(|resident| resident.waits);
         for (slot, resident) in residents.iter().enumerate() {
-            for (id, levels) in &resident.levels {
-                let own = self.seen.entry(*id).or_default();
-                let add = |sums: &mut Levels| sums.iter_mut().zip(levels).for_each(|(sum, rounds)| *sum += rounds);
-                add(&mut own.in_all_blocks);
-                if Some(slot) == slowest {
-                    add(&mut own.in_slowest_blocks);
-                }
+            for (&visit, &in_all_blocks) in &resident.levels {
+                let in_slowest_blocks = if Some(slot) == slowest { in_all_blocks } else { Levels::default() };
+                self.seen.entry(visit).or_default().add(&Seen { in_all_blocks, in_slowest_blocks, ..Seen::default() });
             }
         }
     }

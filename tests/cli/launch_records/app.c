@@ -33,6 +33,7 @@ static void chevrons(dim3 grid) {
 static void launch(void) { chevrons(GRID); }
 static void empty(void) { chevrons((dim3){0, 1, 1}); }
 static void wider(void) { chevrons((dim3){5, 1, 1}); }
+static void square(void) { chevrons((dim3){2, 2, 1}); }
 static void direct(void) { cudaLaunchKernel(&kernel, GRID, BLOCK, values, 16, &stream); }
 static void per_thread(void) { cudaLaunchKernel_ptsz(&kernel, GRID, BLOCK, values, 16, NULL); }
 static void graph(void) { cudaGraphLaunch(NULL, NULL); }
@@ -145,7 +146,7 @@ static void hang(void) { pause(); }
 static const struct { const char *name; void (*run)(void); } STEPS[] = {
     STEP(launch), STEP(empty), STEP(wider), STEP(direct), STEP(per_thread), STEP(graph), STEP(old), STEP(structure),
     STEP(copies), STEP(waits), STEP(thread), STEP(meet), STEP(child), STEP(tidy), STEP(starve), STEP(hang), STEP(abort),
-    STEP(result), STEP(large),
+    STEP(result), STEP(large), STEP(square),
 };
 
 int main(int count, char **words) {
