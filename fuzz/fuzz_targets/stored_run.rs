@@ -3,6 +3,7 @@
 
 #![no_main]
 
+use wcet::trace::Reading;
 use wcet::trace::stored::{MAGIC, StoredRun};
 
 fn file(records: &[u8]) -> Vec<u8> {
@@ -21,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let file = file(bytes);
     if let Ok(run) = StoredRun::open(&file[..], "input")
         && let Some(structure) = wcet_fuzz::structure(&run.header.program)
-        && let Some(profile) = wcet_fuzz::profile(&structure, |consume| run.read(consume))
+        && let Some(profile) = wcet_fuzz::profile(&structure, |consume| run.read(Reading::ON_ONE_THREAD, consume))
     {
         wcet_fuzz::report(&structure, &profile);
     }

@@ -234,8 +234,7 @@ impl Capture {
     fn read(&mut self, process: &mut Process<'_>) -> Result<(), RunFailure> {
         let mut unwritten = None;
         // The other cores are busy with other runs.
-        let reading = Reading { threads: 1, ..Reading::default() };
-        let read = read_text(process, OUTPUT, reading, |batch| {
+        let read = read_text(process, OUTPUT, Reading::ON_ONE_THREAD, |batch| {
             self.has_issued |= !batch.issues.is_empty();
             for placed in &batch.marks {
                 match &placed.mark {
@@ -287,6 +286,7 @@ fn check(structure: &Structure, path: &Path) -> Result<(), TraceError> {
     let name = path.display().to_string();
     let file = File::open(path).map_err(|cause| TraceError::Unreadable { file: name.clone(), cause })?;
     let mut profiler = Profiler::new(structure, SourceId::new(0), OUTPUT);
-    StoredRun::open(file, &name)?.read(|batch| profiler.consume(batch).map(ControlFlow::Continue))?;
+    StoredRun::open(file, &name)?
+        .read(Reading::ON_ONE_THREAD, |batch| profiler.consume(batch).map(ControlFlow::Continue))?;
     profiler.finish().map(drop)
 }

@@ -48,7 +48,7 @@ pub(super) fn conclude(
     read_ptx: impl FnOnce(&[PathBuf]) -> Result<Vec<ProgramFile>, RunFailure>,
 ) -> Result<LaunchPlan, RunFailure> {
     let (mut options, mut ptx_names) = (Options::default(), Vec::new());
-    let read = read_text(&mut process, "standard output", Reading { threads: 1, ..Reading::default() }, |batch| {
+    let read = read_text(&mut process, "standard output", Reading::ON_ONE_THREAD, |batch| {
         for placed in &batch.marks {
             match &placed.mark {
                 // The application's own output starts after the simulator has loaded its PTX.

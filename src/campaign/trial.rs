@@ -147,7 +147,7 @@ pub(super) fn conclude(
 ) -> Result<(), RunFailure> {
     // The last time that no further launch follows. The output is cut off, so its end may not be read.
     let mut time = None;
-    let read = read_text(&mut process, "standard output", Reading { threads: 1, ..Reading::default() }, |batch| {
+    let read = read_text(&mut process, "standard output", Reading::ON_ONE_THREAD, |batch| {
         for placed in &batch.marks {
             match placed.mark {
                 Mark::Pushed(..) => time = None,

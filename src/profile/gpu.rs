@@ -3,11 +3,14 @@
 //! Launches that share one block of statistics form a group, which ends as a whole. A warp ends
 //! when its slot starts a kernel afresh or its group ends, and never simply at `ret`.
 
-use super::journal::Scratch;
+use super::journal::{Journal, Places};
+use super::launch::Launch;
 use super::listing::{Listing, can_end, skip_unlisted, unlisted_next};
 use super::steps::Steps;
+use super::strides::{Crossing, Strides, place};
+use super::tables::{Finished, Scratch, Tables};
 use super::warp::Warp;
-use super::{Extreme, Origin, SourceId, Timings, WarpSpan};
+use super::{Extreme, Origin, Profile, SourceId, WarpSpan};
 use crate::analysis::Structure;
 use crate::cfg::{FunctionId, FunctionKind, InstructionId};
 use crate::execute::{Mismatch, WarpPaths};
@@ -24,52 +27,13 @@ use std::sync::Arc;
 /// How many warps of a launch are kept for its timeline.
 const TIMELINE_WARPS: usize = 4096;
 
-/// One launch while its warps run.
-#[derive(Debug)]
-pub struct Launch {
-    pub kernel: FunctionId,
-    /// Its number in a scheduler log.
-    pub uid: Option<u64>,
-    pub timings: Timings,
-    /// The first issue.
-    pub first: Cycles,
-    /// The last issue, and its warp.
-    pub last: Extreme<Cycles>,
-    /// Whether a warp started when all earlier ones had finished, as it would in a new launch.
-    pub has_pause: bool,
-    /// Whether that was so unless the trace lists every instruction, which was not yet known.
-    pub may_have_pause: bool,
-    pub fingerprint: u64,
-    latest_start: Cycles,
-    latest_fresh_start: Cycles,
-    slots: BTreeMap<Sm, u64>,
-}
-
-impl Launch {
-    /// The shape that its issues show.
-    pub fn warps(&self) -> Shape {
-        Shape::Warps(self.timings.warp_count())
-    }
-
-    /// Completes the times that depend on all its warps.
-    fn complete(&mut self) {
-        let warps = self.timings.warp_count();
-        let own = &mut self.timings.launches;
-        (own.release, own.ramp) = (self.latest_start.since(self.first), self.latest_fresh_start.since(self.first));
-        own.waves = warps.div_ceil(self.slots.values().sum::<u64>().max(1));
-        own.sms = self.slots.len() as u64;
-        own.resident = self.slots.values().copied().max().unwrap_or(0);
-        own.timeline
-            .iter_mut()
-            .for_each(|span| (span.start, span.end) = (span.start.since(self.first), span.end.since(self.first)));
-    }
-}
+/// How many shapes have tables for their small launches at a time.
+const SHARED_TABLES: usize = 16;
 
 /// What is kept for each instruction, side by side for the sake of the cache.
 #[derive(Clone, Copy)]
 struct Row {
-    /// The next PC, where reaching it needs no more than noting the stall.
-    plain_next: Option<std::num::NonZeroU64>,
+    /// The worst stall of its issues that were crossings.
     stall: Cycles,
     is_barrier: bool,
 }
@@ -92,8 +56,8 @@ pub struct Seat {
     pub paths: Option<(Arc<WarpPaths>, u64)>,
 }
 
-/// By SM and slot.
-type Slots = Vec<Vec<Option<Box<SlotState>>>>;
+/// By [`place`].
+type Slots = Vec<Option<Box<SlotState>>>;
 
 /// All SMs of the simulated GPU.
 pub struct Gpu<'s> {
@@ -108,8 +72,14 @@ pub struct Gpu<'s> {
     busy: Vec<(Sm, Slot)>,
     /// When a warp of each SM last reached each barrier.
     arrivals: FxHashMap<(Sm, InstructionId), Cycles>,
+    pub strides: Strides,
     steps: Steps,
+    /// The tables of small launches.
+    shared: BTreeMap<(FunctionId, Shape), Tables>,
+    launched: u64,
     scratch: Scratch,
+    places: Places,
+    spare: Vec<Journal>,
 }
 
 /// Why an issue was not taken.
@@ -128,31 +98,25 @@ impl From<Problem> for Refusal {
 
 impl<'s> Gpu<'s> {
     pub fn new(structure: &'s Structure, source: SourceId) -> Self {
-        let rows = index_vec::index_vec![Row { plain_next: None, stall: Cycles(0), is_barrier: false }; structure.program.instructions.len()];
-        let (arrivals, steps, scratch) = Default::default();
-        let mut gpu = Self {
+        let row = |id| Row { stall: Cycles(0), is_barrier: structure.ipg.barriers.binary_search(&id).is_ok() };
+        Self {
             structure,
             source,
             listing: Listing::Unknown,
             marked: false,
             launches: Vec::new(),
-            rows,
+            rows: structure.program.instructions.indices().map(row).collect(),
             slots: Vec::new(),
             busy: Vec::new(),
-            arrivals,
-            steps,
-            scratch,
-        };
-        structure.ipg.barriers.iter().for_each(|&barrier| gpu.rows[barrier].is_barrier = true);
-        for ipoint in &structure.ipg.ipoints {
-            for next in ipoint.instructions.iter().skip(1) {
-                if !gpu.rows[next].is_barrier && !gpu.rows[next - 1].is_barrier {
-                    gpu.rows[next - 1].plain_next =
-                        std::num::NonZeroU64::new(structure.program.instructions[next].pc.0);
-                }
-            }
+            arrivals: FxHashMap::default(),
+            strides: Strides::new(structure),
+            steps: Steps::default(),
+            shared: BTreeMap::new(),
+            launched: 0,
+            scratch: Scratch::default(),
+            places: Places::default(),
+            spare: Vec::new(),
         }
-        gpu
     }
 
     /// Whether no launch is running.
@@ -162,22 +126,16 @@ impl<'s> Gpu<'s> {
 
     /// The worst stall of each instruction.
     pub fn stalls(&self) -> IndexVec<InstructionId, Cycles> {
-        self.rows.iter().map(|row| row.stall).collect()
+        let mut stalls: IndexVec<InstructionId, Cycles> = self.rows.iter().map(|row| row.stall).collect();
+        self.strides.stalls().for_each(|(id, stall)| stalls[id] = stalls[id].max(stall));
+        stalls
     }
 
     fn slot(slots: &mut Slots, sm: Sm, slot: Slot) -> &mut SlotState {
-        let (sm, slot) = (usize::from(sm.0), usize::from(slot.0));
-        slots.resize_with(slots.len().max(sm + 1), Vec::new);
-        let own = &mut slots[sm];
-        own.resize_with(own.len().max(slot + 1), || None);
-        own[slot].get_or_insert_with(|| {
+        slots.resize_with(slots.len().max(place(sm, slot) + 1), || None);
+        slots[place(sm, slot)].get_or_insert_with(|| {
             Box::new(SlotState { warp: Warp::new(), running: None, paths: None, next: Seat::default() })
         })
-    }
-
-    #[inline(always)]
-    fn used_slot<'a>(slots: &'a mut Slots, issue: &Issue) -> Option<&'a mut SlotState> {
-        slots.get_mut(usize::from(issue.sm.0))?.get_mut(usize::from(issue.slot.0))?.as_deref_mut()
     }
 
     /// Notes what a slot's next warp is.
@@ -186,28 +144,16 @@ impl<'s> Gpu<'s> {
         self.marked = true;
     }
 
-    /// Moves one warp on by one issue.
+    /// Moves one warp on by an issue that [`Strides`] has left over.
     #[inline(always)]
-    pub fn issue(&mut self, issue: &Issue) -> Result<(), Refusal> {
-        let Some(SlotState { warp, running: Some(_), .. }) = Self::used_slot(&mut self.slots, issue) else {
-            return self.start(issue);
-        };
-        let Some(stall) = issue.cycle.0.checked_sub(warp.last.0) else { return self.start(issue) };
-        if self.rows[warp.at].plain_next.is_some_and(|next| next.get() == issue.pc.0) {
-            (warp.at, warp.last) = (warp.at + 1, issue.cycle);
-            let row = &mut self.rows[warp.at];
-            row.stall = row.stall.max(Cycles(stall));
-            return Ok(());
-        }
-        self.cross(issue)
-    }
-
-    /// Handles an issue at or after a barrier, or at an ipoint.
-    fn cross(&mut self, issue: &Issue) -> Result<(), Refusal> {
+    pub fn cross(&mut self, issue: &Issue, Crossing { before, .. }: Crossing) -> Result<(), Refusal> {
         let structure = self.structure;
-        let Some(SlotState { warp, running: Some(launch), .. }) = Self::used_slot(&mut self.slots, issue) else {
+        let state = self.slots.get_mut(place(issue.sm, issue.slot)).and_then(Option::as_deref_mut);
+        let Some(SlotState { warp, running: Some(launch), .. }) = state else { return self.start(issue) };
+        (warp.at, warp.last) = (self.strides.instruction(before).unwrap_or(warp.at), before.cycle);
+        if issue.cycle < warp.last {
             return self.start(issue);
-        };
+        }
         let (from, owned) = (warp.at, structure.ipg.ipoints[warp.ipoint].instructions);
         let mut ready = warp.last;
         if self.rows[from].is_barrier && self.listing != Listing::FirstOnly {
@@ -232,7 +178,9 @@ impl<'s> Gpu<'s> {
             self.listing = listing;
             if warp.journal.is_long() {
                 let origin = Origin { source: self.source, sm: issue.sm, slot: issue.slot };
-                warp.journal.fold(origin, &self.steps, &mut self.launches[*launch].timings, &mut self.scratch);
+                self.launches[*launch].tables.add_edges(&warp.journal, origin, &self.steps, &mut self.scratch);
+                warp.journal.follow(&self.steps);
+                warp.journal.fold(&mut self.places);
             }
             if warp.calls.len() > limits::NESTING {
                 return Err(Problem::DeepCalls(WarpName(issue.sm, issue.slot)).into());
@@ -251,7 +199,7 @@ impl<'s> Gpu<'s> {
 
     /// Handles an issue that continues no warp. It must start one.
     #[cold]
-    fn start(&mut self, issue: &Issue) -> Result<(), Refusal> {
+    pub fn start(&mut self, issue: &Issue) -> Result<(), Refusal> {
         let (structure, name) = (self.structure, WarpName(issue.sm, issue.slot));
         let program = &structure.program;
         let instruction =
@@ -280,21 +228,8 @@ impl<'s> Gpu<'s> {
         }
         let origin = Origin { source: self.source, sm: issue.sm, slot: issue.slot };
         let own = own.unwrap_or_else(|| {
-            let (timings, slots, cycle) = (Timings::default(), BTreeMap::new(), issue.cycle);
-            let last = Extreme { value: cycle, origin };
-            self.launches.push(Launch {
-                kernel,
-                uid,
-                timings,
-                first: cycle,
-                last,
-                has_pause: false,
-                may_have_pause: false,
-                fingerprint: 0,
-                latest_start: cycle,
-                latest_fresh_start: cycle,
-                slots,
-            });
+            self.launched += 1;
+            self.launches.push(Launch::new(kernel, uid, self.launched, Extreme { value: issue.cycle, origin }));
             self.launches.len() - 1
         });
         match previous {
@@ -317,7 +252,7 @@ impl<'s> Gpu<'s> {
     }
 
     fn all_can_end(&self) -> bool {
-        let state = |&(sm, slot): &(Sm, Slot)| self.slots[usize::from(sm.0)][usize::from(slot.0)].as_deref();
+        let state = |&(sm, slot): &(Sm, Slot)| self.slots[place(sm, slot)].as_deref();
         self.busy.iter().rev().filter_map(state).all(|state| can_end(self.structure, self.listing, &state.warp))
     }
 
@@ -326,7 +261,8 @@ impl<'s> Gpu<'s> {
         let SlotState { warp, running, paths, .. } = Self::slot(&mut self.slots, sm, slot);
         let Some(launch) = running.take().map(|index| &mut self.launches[index]) else { return Ok(()) };
         if !can_end(structure, self.listing, warp) {
-            return Err(Problem::Unfinished(WarpName(sm, slot), structure.program.instructions[warp.at].pc));
+            let at = self.strides.latest(sm, slot).unwrap_or(warp.at);
+            return Err(Problem::Unfinished(WarpName(sm, slot), structure.program.instructions[at].pc));
         }
         self.listing.leave(structure, warp);
         while !structure.may_end(warp.ipoint, &warp.calls) {
@@ -342,10 +278,11 @@ impl<'s> Gpu<'s> {
         let step = self.steps.end(structure, warp.ipoint);
         warp.take(&self.steps, step, warp.last, self.listing != Listing::FirstOnly);
         let origin = Origin { source: self.source, sm, slot };
-        let path = warp.report(origin, &self.steps, &mut launch.timings, &mut self.scratch);
+        warp.journal.follow(&self.steps);
         if let Some((paths, number)) = paths.take() {
+            let executed = self.scratch.executions(&warp.journal, &self.steps);
             let executed =
-                self.scratch.executed.iter().filter_map(|&(ipoint, count)| Some((structure.ipg.leads(ipoint)?, count)));
+                executed.into_iter().filter_map(|(ipoint, count)| Some((structure.ipg.leads(ipoint)?, count)));
             paths.check(number, executed.sorted_unstable()).map_err(|Mismatch { block, recorded, allowed }| {
                 Problem::OtherPath {
                     warp: WarpName(sm, slot),
@@ -355,7 +292,11 @@ impl<'s> Gpu<'s> {
                 }
             })?;
         }
-        let hash = rustc_hash::FxBuildHasher.hash_one((path, sm, slot, warp.start));
+        let hash = rustc_hash::FxBuildHasher.hash_one((warp.journal.hash, sm, slot, warp.start));
+        let finished = Finished { time: Extreme { value: warp.last.since(warp.start), origin }, launch: launch.number };
+        launch.add_warp((&mut warp.journal, finished), &self.steps, &mut self.scratch, &mut self.spare);
+        launch.timings.warp_total += finished.time.value.wide();
+        *launch.timings.warps.entry(sm).or_default() += 1;
         launch.fingerprint = launch.fingerprint.wrapping_add(hash);
         launch.last.merge(Extreme { value: warp.last, origin });
         let timeline = &mut launch.timings.launches.timeline;
@@ -375,5 +316,31 @@ impl<'s> Gpu<'s> {
         self.marked = false;
         self.launches.iter_mut().for_each(Launch::complete);
         Ok(std::mem::take(&mut self.launches))
+    }
+
+    /// Adds a launch that has ended to its `run`. The paths of its warps may get there only with [`Self::flush`].
+    pub fn file(&mut self, mut launch: Launch, shape: Shape, run: &mut Profile) {
+        let key = (launch.kernel, shape);
+        let is_small = launch.tables.is_empty();
+        let tables = if is_small { self.shared.entry(key).or_default() } else { &mut launch.tables };
+        for (mut journal, finished) in launch.waiting {
+            tables.add_warp(&journal, finished, &self.steps, &mut self.scratch);
+            journal.clear();
+            self.spare.push(journal);
+        }
+        if !is_small {
+            launch.tables.add_to(&mut launch.timings, self.source, &self.steps);
+        }
+        run.add(key, launch.timings);
+        if self.shared.len() > SHARED_TABLES {
+            self.flush(run);
+        }
+    }
+
+    /// Completes the timings of the launches that were filed.
+    pub fn flush(&mut self, run: &mut Profile) {
+        for (key, tables) in std::mem::take(&mut self.shared) {
+            tables.add_to(run.shapes.entry(key).or_default(), self.source, &self.steps);
+        }
     }
 }

@@ -3,7 +3,9 @@
 mod gpu;
 mod heap;
 mod history;
+mod iterations;
 mod journal;
+mod launch;
 mod listing;
 mod profiler;
 mod ranks;
@@ -11,6 +13,8 @@ mod runs;
 mod sequence;
 mod statistics;
 mod steps;
+mod strides;
+mod tables;
 mod timings;
 mod warp;
 

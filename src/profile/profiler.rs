@@ -1,9 +1,11 @@
 //! One trace's batches to a [`Profile`]: launch boundaries, runs, and the checks that nothing is
 //! missing and that the program is the one that ran.
 
-use super::gpu::{Gpu, Launch, Refusal, Seat};
+use super::gpu::{Gpu, Refusal, Seat};
 use super::history::{History, Prepared};
+use super::launch::Launch;
 use super::listing::Listing;
+use super::strides::{BATCH, Crossing};
 use super::{Extreme, Made, Profile, Records, RunSummary, Sequence, SourceId, Turn};
 use crate::analysis::Structure;
 use crate::cfg::{Opcode, Program};
@@ -23,6 +25,7 @@ pub struct Profiler<'s, 'p> {
     source: SourceId,
     name: &'s str,
     gpu: Gpu<'s>,
+    crossings: Box<[Crossing; BATCH]>,
     executor: Option<&'s Executor<'p>>,
     history: History,
     surpluses: FxHashMap<Pc, u64>,
@@ -83,6 +86,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
             source,
             name,
             gpu: Gpu::new(structure, source),
+            crossings: Box::new([Crossing::default(); BATCH]),
             executor: None,
             history: History::default(),
             surpluses: surpluses(&structure.program),
@@ -167,9 +171,13 @@ impl<'s, 'p> Profiler<'s, 'p> {
 
     fn issues(&mut self, issues: &[Issue]) -> Result<(), TraceError> {
         self.seen_trace |= !issues.is_empty();
-        for issue in issues {
-            if let Err(refusal) = self.gpu.issue(issue) {
-                self.retry(issue, refusal).map_err(|problem| self.first_error(issue.line, problem))?;
+        for issues in issues.chunks(BATCH) {
+            for position in 0..self.gpu.strides.sort_out(issues, self.gpu.listing, &mut self.crossings) {
+                let crossing = self.crossings[position];
+                let issue = &issues[crossing.index];
+                if let Err(refusal) = self.gpu.cross(issue, crossing) {
+                    self.retry(issue, refusal).map_err(|problem| self.first_error(issue.line, problem))?;
+                }
             }
         }
         if !self.surpluses.is_empty() {
@@ -186,7 +194,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
             Refusal::Problem(problem) => Err(*problem),
             Refusal::NewLaunch => {
                 self.end_launches(None)?;
-                self.gpu.issue(issue).or_else(|refusal| self.retry(issue, refusal))
+                self.gpu.start(issue).or_else(|refusal| self.retry(issue, refusal))
             }
         }
     }
@@ -337,7 +345,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
             });
             let events = (launch.fingerprint, shape, taken, own.first_only);
             self.run.fingerprint = rustc_hash::FxBuildHasher.hash_one((self.run.fingerprint, events));
-            self.run.profile.add((launch.kernel, shape), launch.timings);
+            self.gpu.file(launch, shape, &mut self.run.profile);
         }
         Ok(())
     }
@@ -403,6 +411,7 @@ impl<'s, 'p> Profiler<'s, 'p> {
     }
 
     fn end_run(&mut self) {
+        self.gpu.flush(&mut self.run.profile);
         let mut longest = BTreeMap::new();
         let is_repeat = !self.earlier_runs.insert(self.run.fingerprint);
         for (key, mut timings) in std::mem::take(&mut self.run.profile.shapes) {

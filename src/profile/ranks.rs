@@ -10,9 +10,6 @@ use smallvec::SmallVec;
 
 const SIGNIFICANT_BITS: u32 = 6;
 
-/// No time has a bucket as high as this.
-pub(super) const BUCKETS: usize = 2048;
-
 /// The bucket of a time. Buckets ascend with time.
 #[inline]
 pub(super) fn bucket(time: Cycles) -> u16 {
@@ -26,25 +23,14 @@ pub(super) fn bucket(time: Cycles) -> u16 {
 pub struct Ranks(SmallVec<[(u16, Cycles, u64); 2]>);
 
 impl Ranks {
-    /// Takes in one warp's greatest time and count for each bucket, slowest first. Returns its
-    /// number of executions.
-    pub(super) fn record(&mut self, buckets: &[(Cycles, u64)]) -> u64 {
-        let mut rank = 0;
-        self.raise(buckets.iter().map(|&(time, count)| {
-            rank += count;
-            (bucket(time), time, rank)
-        }));
-        rank
+    /// Adds a bucket that is faster than all so far, by its greatest time.
+    pub(super) fn push(&mut self, time: Cycles, rank: u64) {
+        self.0.push((bucket(time), time, rank));
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        self.raise(other.0.iter().copied());
-    }
-
-    #[inline]
-    fn raise(&mut self, slowest_first: impl Iterator<Item = (u16, Cycles, u64)>) {
         let mut at = 0;
-        for (bucket, time, rank) in slowest_first {
+        for &(bucket, time, rank) in &other.0 {
             at += self.0[at..].iter().take_while(|own| own.0 > bucket).count();
             match self.0.get_mut(at) {
                 Some(own) if own.0 == bucket => *own = (bucket, own.1.max(time), own.2.max(rank)),

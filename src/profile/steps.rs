@@ -1,11 +1,12 @@
 //! The IPG steps that a trace has taken so far, each checked once and then looked up.
 
+use super::iterations::{LoopChange, LoopEvent};
 use crate::analysis::{Edge, EdgeKind, IpointId, LoopId, Structure};
 use crate::cfg::InstructionId;
 use crate::units::{Pc, id};
-use index_vec::IndexVec;
+use index_vec::{Idx, IndexVec};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use std::hash::Hash;
 
 id! {
     /// A step of a [`Steps`] table.
@@ -17,29 +18,27 @@ id! {
     LoopSlot
 }
 
-#[derive(Default)]
-pub struct LoopSlots {
-    pub ids: IndexVec<LoopSlot, LoopId>,
-    slots: FxHashMap<LoopId, LoopSlot>,
+id! {
+    /// An ipoint's place in a table of times. Only ipoints that a warp has left have one.
+    IpointSlot
 }
 
-impl LoopSlots {
-    pub fn slot(&mut self, id: LoopId) -> LoopSlot {
-        *self.slots.entry(id).or_insert_with(|| self.ids.push(id))
+/// Consecutive places for the IDs that are in use.
+pub struct Slots<S: Idx, I> {
+    pub ids: IndexVec<S, I>,
+    slots: FxHashMap<I, S>,
+}
+
+impl<S: Idx, I> Default for Slots<S, I> {
+    fn default() -> Self {
+        Self { ids: IndexVec::new(), slots: FxHashMap::default() }
     }
 }
 
-/// What a step does to the count of one loop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LoopEvent {
-    /// The lanes enter the loop.
-    Enter,
-    /// The same, for lanes that have been waiting while others ran.
-    EnterLater,
-    /// The warp takes up lanes that it left waiting in the loop.
-    Resume,
-    /// The header runs.
-    Iterate,
+impl<S: Idx, I: Copy + Eq + Hash> Slots<S, I> {
+    pub fn slot(&mut self, id: I) -> S {
+        *self.slots.entry(id).or_insert_with(|| self.ids.push(id))
+    }
 }
 
 /// An edge, and what taking it does.
@@ -50,23 +49,34 @@ pub struct Step {
     pub returns: usize,
     /// The instruction that it leads to.
     pub lands_on: InstructionId,
-    pub loops: SmallVec<[(LoopSlot, LoopEvent); 2]>,
+    /// The place of the ipoint that it leaves.
+    pub source: IpointSlot,
+    /// What it does to the innermost loop, which may be nothing, and to others.
+    pub innermost: LoopChange,
+    pub outer: Vec<LoopChange>,
 }
 
 #[derive(Default)]
 pub struct Steps {
     pub all: IndexVec<StepId, Step>,
-    pub loops: LoopSlots,
+    pub loops: Slots<LoopSlot, LoopId>,
+    pub ipoints: Slots<IpointSlot, IpointId>,
     /// By source, innermost call and target. A step that unwinds further calls is not kept here.
-    known: FxHashMap<(IpointId, Option<IpointId>, Pc), StepId>,
+    known: FxHashMap<(u64, Pc), StepId>,
     by_edge: FxHashMap<(Edge, usize), StepId>,
+}
+
+/// An ipoint and the innermost call, as one number.
+#[inline(always)]
+fn place(ipoint: IpointId, calls: &[IpointId]) -> u64 {
+    u64::from(calls.last().map_or(u32::MAX, |call| call.raw())) << 32 | u64::from(ipoint.raw())
 }
 
 impl Steps {
     /// The step from `from` to the ipoint at `pc`, if the IPG has one.
     #[inline]
     pub fn find(&mut self, structure: &Structure, from: IpointId, calls: &[IpointId], pc: Pc) -> Option<StepId> {
-        self.known.get(&(from, calls.last().copied(), pc)).copied().or_else(|| self.check(structure, from, calls, pc))
+        self.known.get(&(place(from, calls), pc)).copied().or_else(|| self.check(structure, from, calls, pc))
     }
 
     #[cold]
@@ -91,18 +101,20 @@ impl Steps {
                         Some(_) => break,
                     }
                 }
-                loops.extend(structure.loops.headed_by(block).map(|id| (id, LoopEvent::Iterate)));
             }
-            let loops = loops.into_iter().map(|(id, event)| (self.loops.slot(id), event)).collect();
+            let header = structure.ipg.leads(to).and_then(|block| structure.loops.headed_by(block));
+            let mut changes = LoopChange::all(&loops, header, |id| self.loops.slot(id));
             self.all.push(Step {
                 edge,
                 returns: found.returns,
                 lands_on: structure.ipg.ipoints[to].instructions.start,
-                loops,
+                source: self.ipoints.slot(from),
+                innermost: changes.next().unwrap_or_default(),
+                outer: changes.collect(),
             })
         });
         if found.returns <= 1 {
-            self.known.insert((from, calls.last().copied(), pc), id);
+            self.known.insert((place(from, calls), pc), id);
         }
         Some(id)
     }
@@ -115,7 +127,9 @@ impl Steps {
                 edge,
                 returns: 0,
                 lands_on: structure.ipg.ipoints[from].instructions.last(),
-                loops: SmallVec::new(),
+                source: self.ipoints.slot(from),
+                innermost: LoopChange::default(),
+                outer: Vec::new(),
             })
         })
     }

@@ -200,6 +200,16 @@ impl Timings {
 
     /// Adds other launches of the same kernel.
     pub fn merge(&mut self, other: &Self) {
+        self.merge_warps(other);
+        other.warps.iter().for_each(|(&sm, count)| *self.warps.entry(sm).or_default() += count);
+        self.warp_total += other.warp_total;
+        self.distinct_launches += other.distinct_launches;
+        self.distinct_warps += other.distinct_warps;
+        self.launches.merge(&other.launches);
+    }
+
+    /// Adds only what the paths of their warps show.
+    pub(super) fn merge_warps(&mut self, other: &Self) {
         for (&edge, times) in &other.edges {
             self.edges.entry(edge).and_modify(|own| own.merge(times)).or_insert(*times);
         }
@@ -222,15 +232,10 @@ impl Timings {
             own.entries = own.entries.max(counts.entries);
             counts.most_trips.into_iter().for_each(|most| most.merge_into(&mut own.most_trips));
         }
-        other.warps.iter().for_each(|(&sm, count)| *self.warps.entry(sm).or_default() += count);
-        self.warp_total += other.warp_total;
-        self.distinct_launches += other.distinct_launches;
-        self.distinct_warps += other.distinct_warps;
         if other.longest_warp.is_some_and(|longest| self.longest_warp.is_none_or(|own| longest.beats(&own))) {
             self.longest_warp = other.longest_warp;
             self.slowest_path.clone_from(&other.slowest_path);
         }
-        self.launches.merge(&other.launches);
     }
 }
 

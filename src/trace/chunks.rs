@@ -1,18 +1,12 @@
-//! Reads text in chunks, parses them on several threads, and consumes them in order.
-//!
-//! Each thread reads a chunk, parses it while it is still in that core's cache, and waits for its
-//! turn to consume it. Memory is one chunk and one batch for each thread.
+//! Text, cut into chunks that can each be parsed alone.
 
 use super::bindings::Bindings;
+use super::ordered::{Pieces, read_in_order};
 use super::plain::make_plain;
 use super::{Batch, Mark, Problem, TraceError, lines, scheduler};
 use crate::limits;
 use std::io::{self, Read};
 use std::ops::ControlFlow;
-use std::sync::{Condvar, Mutex, PoisonError};
-
-/// More threads than this only wait for the one that consumes.
-const USEFUL_THREADS: usize = 4;
 
 /// How a trace is read. No setting changes a result.
 #[derive(Clone, Copy, Debug)]
@@ -25,11 +19,14 @@ pub struct Reading {
 
 impl Default for Reading {
     fn default() -> Self {
-        Self { threads: rayon::current_num_threads(), chunk_bytes: 256 << 10 }
+        Self { threads: rayon::current_num_threads(), ..Self::ON_ONE_THREAD }
     }
 }
 
 impl Reading {
+    /// The setting for where the other cores have work of their own.
+    pub const ON_ONE_THREAD: Self = Self { threads: 1, chunk_bytes: 256 << 10 };
+
     /// The setting for each of several files that are read at once.
     pub fn shared_by(self, files: usize) -> Self {
         Self { threads: self.threads.div_ceil(files.max(1)), ..self }
@@ -41,84 +38,49 @@ pub fn read_text(
     stream: impl Read + Send,
     name: &str,
     reading: Reading,
-    mut consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
+    mut consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError>,
 ) -> Result<(), TraceError> {
+    let chunker = Chunker { stream, name, chunk_bytes: reading.chunk_bytes, carried: Vec::new(), ended: false };
+    let parse = |chunk: Option<&[u8]>, batch: &mut Batch| {
+        match chunk {
+            Some(text) => lines::parse(text, batch),
+            None => batch.mark(Mark::Problem(Problem::LongLine)),
+        }
+        Ok(())
+    };
     let mut bindings = Bindings::default();
-    let consume = |batch: &mut Batch| {
+    read_in_order(chunker, reading.threads, parse, |batch| {
         bindings.complete(batch);
         consume(batch)
-    };
-    let chunker = Mutex::new(Chunker { stream, carried: Vec::new(), next: 0, ended: false });
-    let consumer = Mutex::new(Consumer { consume, turn: 0, outcome: None });
-    let turn_changed = Condvar::new();
-    let work = |on_more: &mut dyn FnMut()| {
-        let (mut buffer, mut batch) = (Vec::new(), Batch::default());
-        loop {
-            let mut chunker = chunker.lock().unwrap_or_else(PoisonError::into_inner);
-            if chunker.ended {
-                return;
-            }
-            let (number, chunk) = (chunker.next, chunker.fill(&mut buffer, reading.chunk_bytes));
-            chunker.next += 1;
-            let more = !chunker.ended;
-            drop(chunker);
-            if more {
-                on_more();
-            }
-            batch.clear();
-            match chunk {
-                Ok(Some(length)) => lines::parse(&buffer[..length], &mut batch),
-                Ok(None) => batch.mark(Mark::Problem(Problem::LongLine)),
-                Err(_) => {}
-            }
-            let consumer = consumer.lock().unwrap_or_else(PoisonError::into_inner);
-            let waiting = |consumer: &mut Consumer<_>| consumer.turn != number && consumer.outcome.is_none();
-            let mut consumer = turn_changed.wait_while(consumer, waiting).unwrap_or_else(PoisonError::into_inner);
-            if consumer.outcome.is_none() {
-                consumer.outcome =
-                    match chunk.map_err(TraceError::unreadable(name)).and_then(|_| (consumer.consume)(&mut batch)) {
-                        Ok(ControlFlow::Continue(())) => None,
-                        outcome => Some(outcome.map(drop)),
-                    };
-            }
-            consumer.turn += 1;
-            turn_changed.notify_all();
-            if consumer.outcome.is_some() {
-                return;
-            }
-        }
-    };
-    std::thread::scope(|scope| {
-        // A file of one chunk is not worth a thread. If none can be had, this one does all the work.
-        let mut helpers = 1..reading.threads.min(USEFUL_THREADS);
-        work(&mut || {
-            helpers.by_ref().for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, || work(&mut || ()))))
-        });
-    });
-    consumer.into_inner().unwrap_or_else(PoisonError::into_inner).outcome.unwrap_or(Ok(()))
+    })
 }
 
-struct Consumer<F> {
-    consume: F,
-    turn: u64,
-    outcome: Option<Result<(), TraceError>>,
-}
-
-struct Chunker<R> {
+struct Chunker<'a, R> {
     stream: R,
+    name: &'a str,
+    chunk_bytes: usize,
     /// The bytes after the previous chunk's end.
     carried: Vec<u8>,
-    next: u64,
     ended: bool,
 }
 
-impl<R: Read> Chunker<R> {
+impl<R: Read + Send> Pieces for Chunker<'_, R> {
+    fn read(&mut self, buffer: &mut Vec<u8>) -> Result<Option<usize>, TraceError> {
+        self.fill(buffer).map_err(TraceError::unreadable(self.name))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.ended
+    }
+}
+
+impl<R: Read> Chunker<'_, R> {
     /// Puts the next chunk at the start of `buffer`, and returns its length, or `None` if no place
     /// to end it comes within the limit on lines.
-    fn fill(&mut self, buffer: &mut Vec<u8>, chunk_bytes: usize) -> io::Result<Option<usize>> {
+    fn fill(&mut self, buffer: &mut Vec<u8>) -> io::Result<Option<usize>> {
         self.ended = true;
         let mut length = self.carried.len();
-        let mut wanted = length + chunk_bytes.max(1);
+        let mut wanted = length + self.chunk_bytes.max(1);
         buffer.resize(buffer.len().max(length), 0);
         buffer[..length].copy_from_slice(&self.carried);
         loop {

@@ -1,7 +1,7 @@
 //! Reading words and numbers from a line of bytes.
 
 /// One in each byte of a word.
-const ONES: u64 = u64::MAX / 0xff;
+pub const ONES: u64 = u64::MAX / 0xff;
 
 /// The value of each hexadecimal digit. Other bytes have 16 or more.
 const DIGITS: [u8; 256] = {
@@ -79,11 +79,7 @@ impl<'a> Cursor<'a> {
         // Digits are now the bytes below 10. A carry starts only in a byte that is none.
         let length = ((word.wrapping_add(ONES * 0x76) | word) & (ONES * 0x80)).trailing_zeros() / 8;
         self.0 = self.0.get(length as usize..).unwrap_or_default();
-        let digits = word.checked_shl(64 - 8 * length).unwrap_or(0);
-        // Join neighbours into numbers of two, four and eight digits.
-        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        (fours.wrapping_mul(10_000 << 32 | 1) >> 32, length)
+        (number::<10>(word.checked_shl(64 - 8 * length).unwrap_or(0)), length)
     }
 
     /// Reads a number written `0x…`.
@@ -99,6 +95,20 @@ impl<'a> Cursor<'a> {
         self.0 = rest;
         (1..=16).contains(&(digits.len() - rest.len())).then_some(value)
     }
+}
+
+/// The number whose eight digits are the bytes of a word, the first lowest.
+#[inline(always)]
+pub fn number<const RADIX: u64>(digits: u64) -> u64 {
+    halves::<RADIX>(digits).wrapping_mul(RADIX.pow(4) << 32 | 1) >> 32
+}
+
+/// The same for each half of the word.
+#[inline(always)]
+pub fn halves<const RADIX: u64>(digits: u64) -> u64 {
+    // Join neighbours into numbers of two digits, and those into numbers of four.
+    let pairs = (digits.wrapping_mul(RADIX << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    (pairs.wrapping_mul(RADIX.pow(2) << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff
 }
 
 /// Bytes as text, without the blanks around them.

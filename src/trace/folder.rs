@@ -75,7 +75,7 @@ fn pattern(name: &str) -> String {
 
 fn has_issues(file: &Path) -> bool {
     let mut found = false;
-    let read = Source::file(file).read(Reading { threads: 1, ..Reading::default() }, |batch| {
+    let read = Source::file(file).read(Reading::ON_ONE_THREAD, |batch| {
         found = !batch.issues.is_empty();
         Ok(if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     });

@@ -3,16 +3,17 @@
 
 use super::bindings::Binding;
 use super::scheduler::Records;
+use super::tuples::Tuples;
 use super::{Batch, Issue, Mark, Problem, marks, tuples};
 use crate::limits;
 use crate::units::{Cycles, Pc, Slot, Sm};
 
 /// Parses whole lines into an empty batch.
 pub fn parse(text: &[u8], batch: &mut Batch) {
-    let mut records = Records::default();
+    let (mut records, mut tuples) = (Records::default(), Tuples::default());
     let mut start = 0;
     while start < text.len() && !batch.scheduled {
-        start += tuples::parse_run(&text[start..], batch);
+        start = tuples.parse_run(text, start, batch);
         let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |length| start + length);
         one_line(text, start..end, &mut records, batch);
         start = end + 1;
@@ -57,6 +58,11 @@ pub fn push_issue(batch: &mut Batch, pc: u64, slot: u64, sm: u64, cycle: u64) {
             line: batch.lines,
         });
     } else {
-        batch.mark(Mark::Problem(Problem::OutOfRange(sm, slot)));
+        refuse(batch, sm, slot);
     }
+}
+
+#[cold]
+fn refuse(batch: &mut Batch, sm: u64, slot: u64) {
+    batch.mark(Mark::Problem(Problem::OutOfRange(sm, slot)));
 }

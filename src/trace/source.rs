@@ -207,10 +207,10 @@ impl Source {
     pub fn read(
         &self,
         reading: Reading,
-        consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError> + Send,
+        consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError>,
     ) -> Result<(), TraceError> {
         match self.open()? {
-            Contents::Stored(run) => run.read(consume),
+            Contents::Stored(run) => run.read(reading, consume),
             Contents::Text(text) => read_text(text, &self.name, reading, consume),
         }
     }

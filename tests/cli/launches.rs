@@ -55,7 +55,7 @@ fn with_calls(name: &str, scratch: &Scratch, change: impl Fn(&mut Vec<HostCall>)
         recording.add(&batch).unwrap();
         Ok(ControlFlow::Continue(()))
     };
-    run.read(copy).unwrap();
+    run.read(wcet::trace::Reading::default(), copy).unwrap();
     change(&mut calls);
     recording.add_calls(calls);
     let mut bytes = Vec::new();

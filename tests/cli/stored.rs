@@ -19,7 +19,7 @@ fn fixture() -> Vec<u8> {
 }
 
 fn parse(bytes: &[u8]) -> Result<(), TraceError> {
-    StoredRun::open(bytes, "run")?.read(|_| Ok(ControlFlow::Continue(())))
+    StoredRun::open(bytes, "run")?.read(Reading::default(), |_| Ok(ControlFlow::Continue(())))
 }
 
 /// The fixture is never made anew: users' recordings cannot be either.
@@ -42,7 +42,7 @@ fn batches(bytes: &[u8]) -> Vec<Batch> {
         batches.push(batch.clone());
         Ok(ControlFlow::Continue(()))
     };
-    StoredRun::open(bytes, "run").unwrap().read(collect).unwrap();
+    StoredRun::open(bytes, "run").unwrap().read(Reading::default(), collect).unwrap();
     batches
 }
 
@@ -238,7 +238,8 @@ fn falsify_records(good: Vec<u8>) {
         let bytes = file(&framed.collect::<Vec<_>>());
         let mut profiler = wcet::profile::Profiler::new(&structure, wcet::profile::SourceId::new(0), "run");
         let run = StoredRun::open(&bytes[..], "run").map_err(TraceError::from);
-        let read = run.and_then(|run| run.read(|batch| profiler.consume(batch).map(ControlFlow::Continue)));
+        let read = run
+            .and_then(|run| run.read(Reading::default(), |batch| profiler.consume(batch).map(ControlFlow::Continue)));
         refused += usize::from(read.and_then(|()| profiler.finish()).is_err());
     }
     assert!((1..2000).contains(&refused), "{refused} refused");

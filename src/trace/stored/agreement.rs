@@ -3,7 +3,7 @@
 use super::{StoredError, StoredRun};
 use crate::cfg::{CfgError, Program, ProgramFile};
 use crate::machine::Options;
-use crate::trace::{Mark, Problem, Source, TraceError};
+use crate::trace::{Mark, Problem, Reading, Source, TraceError};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -44,13 +44,13 @@ fn mixed(first: &str, second: &str, what: impl Into<String>) -> TraceError {
 
 impl Agreement {
     /// Adds a run, unless it differs from an earlier one. A refused run may be added in part.
-    pub fn admit(&mut self, name: &str, run: StoredRun<impl Read>) -> Result<(), TraceError> {
+    pub fn admit(&mut self, name: &str, run: StoredRun<impl Read + Send>) -> Result<(), TraceError> {
         self.admit_program(name, &run.header.program)?;
         if let Some(version) = &run.header.simulator {
             self.admit_setting(name, "the simulator's version", version)?;
         }
         let (settings, mut started) = (run.header.settings, false);
-        run.read(|batch| {
+        run.read(Reading::ON_ONE_THREAD, |batch| {
             for placed in &batch.marks {
                 match &placed.mark {
                     Mark::Started => started = true,

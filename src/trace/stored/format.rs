@@ -4,6 +4,7 @@
 //! [`VERSION`]. Each version only appends variants, so these types read all earlier ones.
 
 use super::calls::StoredCall;
+use super::planes::Planes;
 use crate::limits;
 use crate::machine::Resources;
 use crate::trace::{Batch, Issue, Mark, PlacedMark, Problem, Shape};
@@ -39,8 +40,8 @@ pub enum Record {
     End(u64),
     /// The path and hash of each file that the command named. From version 2.
     Ingredients(Vec<(Vec<u8>, u128)>),
-    /// A batch, and the active lanes of each issue or 0 where they are unknown. From version 2.
-    BatchWithLanes(Columns, Vec<u32>),
+    /// From version 2.
+    PackedBatch(Packed),
 }
 
 /// A batch by columns, which compress far better than rows. PCs, cycles and lines are differences
@@ -56,6 +57,16 @@ pub struct Columns {
     pub slots: Vec<u16>,
     /// How many issues come before each mark, its line, and the mark.
     pub marks: Vec<(u32, u32, StoredMark)>,
+}
+
+/// The same as planes of bytes. The sign of a PC's or a cycle's difference is its lowest bit.
+#[derive(Serialize, Deserialize)]
+pub struct Packed {
+    /// All but the issues.
+    rest: Columns,
+    issues: u16,
+    /// The five columns, and the active lanes of each issue or 0 where they are unknown.
+    planes: [Planes; 6],
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,6 +127,11 @@ impl Record {
     }
 
     pub fn read(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<Self> {
+        Self::read_body(stream, buffer).and_then(|()| Self::decode(buffer))
+    }
+
+    /// Reads the bytes of one record, and checks them.
+    pub fn read_body(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
         let (mut length, mut checksum) = ([0; 4], [0; 8]);
         stream.read_exact(&mut length)?;
         stream.read_exact(&mut checksum)?;
@@ -128,7 +144,16 @@ impl Record {
         if xxh3_64(buffer) != u64::from_le_bytes(checksum) {
             return Err(invalid("a checksum does not match"));
         }
-        postcard::from_bytes(buffer).map_err(|_| invalid("a record cannot be decoded"))
+        Ok(())
+    }
+
+    /// Whether a body is that of an `End`. It starts with the number of its variant.
+    pub fn is_end(body: &[u8]) -> bool {
+        body.first() == Some(&4)
+    }
+
+    pub fn decode(body: &[u8]) -> io::Result<Self> {
+        postcard::from_bytes(body).map_err(|_| invalid("a record cannot be decoded"))
     }
 }
 
@@ -206,24 +231,70 @@ fn place(sm: u16, slot: u16) -> io::Result<(Sm, Slot)> {
     }
 }
 
+impl Packed {
+    /// `columns` must have fewer than 65,536 issues.
+    pub fn new(columns: Columns, lanes: &[u32]) -> Self {
+        let signed = |steps: &[i64]| Planes::new(steps.iter().map(|&step| ((step << 1) ^ (step >> 63)) as u64));
+        let planes = [
+            signed(&columns.pc_steps),
+            signed(&columns.cycle_steps),
+            Planes::new(columns.line_steps.iter().map(|&own| own.into())),
+            Planes::new(columns.sms.iter().map(|&own| own.into())),
+            Planes::new(columns.slots.iter().map(|&own| own.into())),
+            Planes::new(lanes.iter().map(|&own| own.into())),
+        ];
+        let Columns { scheduled, lines, marks, .. } = columns;
+        Self { rest: Columns { scheduled, lines, marks, ..Columns::default() }, issues: lanes.len() as u16, planes }
+    }
+
+    pub fn fill(self, batch: &mut Batch) -> io::Result<()> {
+        let (count, [pcs, cycles, lines, sms, slots, lanes]) = (self.issues.into(), self.planes);
+        let signed = |planes: Planes| {
+            let steps = planes.numbers::<u64>(count)?.into_iter();
+            Some(steps.map(|own| (own >> 1) as i64 ^ -((own & 1) as i64)).collect())
+        };
+        let unpack = || {
+            let columns = Columns {
+                pc_steps: signed(pcs)?,
+                cycle_steps: signed(cycles)?,
+                line_steps: lines.numbers(count)?,
+                sms: sms.numbers(count)?,
+                slots: slots.numbers(count)?,
+                ..self.rest
+            };
+            Some((columns, lanes.numbers::<u32>(count)?))
+        };
+        let (columns, lanes) = unpack().ok_or_else(|| invalid("a batch's columns differ in length"))?;
+        columns.fill(batch)?;
+        if lanes.iter().fold(0, |all, own| all | own) != 0 {
+            batch
+                .issues
+                .iter_mut()
+                .zip(lanes)
+                .for_each(|(issue, own)| issue.lanes = NonZeroU32::new(own).map(LaneMask));
+        }
+        Ok(())
+    }
+}
+
 impl Columns {
     /// Checks all that the readers of text guarantee, since a checksum shows only what was written.
-    pub fn into_batch(self) -> io::Result<Batch> {
+    pub fn fill(self, batch: &mut Batch) -> io::Result<()> {
         let count = self.pc_steps.len();
-        if [self.cycle_steps.len(), self.line_steps.len(), self.sms.len(), self.slots.len()] != [count; 4] {
+        let others = [self.cycle_steps.len(), self.line_steps.len(), self.sms.len(), self.slots.len()];
+        if others != [count; 4] {
             return Err(invalid("a batch's columns differ in length"));
         }
-        let mut batch = Batch { lines: self.lines, scheduled: self.scheduled, ..Batch::default() };
-        batch.issues.reserve(count);
+        let greatest = |column: &[u16]| column.iter().copied().fold(0, u16::max);
+        place(greatest(&self.sms), greatest(&self.slots))?;
+        (batch.lines, batch.scheduled) = (self.lines, self.scheduled);
         let (mut pc, mut cycle, mut line) = (0_u64, 0_u64, 0_u32);
-        for (pc_step, cycle_step, line_step, sm, slot) in
-            itertools::izip!(self.pc_steps, self.cycle_steps, self.line_steps, self.sms, self.slots)
-        {
+        let rows = itertools::izip!(&self.pc_steps, &self.cycle_steps, &self.line_steps, &self.sms, &self.slots);
+        batch.issues.extend(rows.map(move |(&pc_step, &cycle_step, &line_step, &sm, &slot)| {
             (pc, cycle) = (pc.wrapping_add_signed(pc_step), cycle.wrapping_add_signed(cycle_step));
             line = line.wrapping_add(line_step);
-            let (sm, slot) = place(sm, slot)?;
-            batch.issues.push(Issue { pc: Pc(pc), cycle: Cycles(cycle), sm, slot, lanes: None, line });
-        }
+            Issue { pc: Pc(pc), cycle: Cycles(cycle), sm: Sm(sm), slot: Slot(slot), lanes: None, line }
+        }));
         for (after, line, mark) in self.marks {
             let after = after as usize;
             if after > count || batch.marks.last().is_some_and(|previous| previous.after > after) {
@@ -231,17 +302,6 @@ impl Columns {
             }
             batch.marks.push(PlacedMark { after, line, mark: mark.into_mark()? });
         }
-        Ok(batch)
-    }
-
-    pub fn into_batch_with_lanes(self, lanes: Vec<u32>) -> io::Result<Batch> {
-        let mut batch = self.into_batch()?;
-        if lanes.len() != batch.issues.len() {
-            return Err(invalid("a batch's columns differ in length"));
-        }
-        for (issue, lanes) in batch.issues.iter_mut().zip(lanes) {
-            issue.lanes = NonZeroU32::new(lanes).map(LaneMask);
-        }
-        Ok(batch)
+        Ok(())
     }
 }

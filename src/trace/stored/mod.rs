@@ -9,6 +9,7 @@ mod calls;
 mod error;
 mod format;
 mod pairing;
+mod planes;
 mod read;
 mod unfinished;
 mod write;

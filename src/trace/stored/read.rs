@@ -5,11 +5,13 @@ use super::pairing::{Mismatch, Pairing};
 use super::{Header, Ingredient, StoredError};
 use crate::cfg::ProgramFile;
 use crate::limits;
-use crate::trace::{Batch, TraceError};
+use crate::trace::ordered::{Pieces, read_in_order};
+use crate::trace::{Batch, Reading, TraceError};
 use std::ffi::OsString;
 use std::io::{self, BufReader, Read};
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStringExt;
+use std::sync::OnceLock;
 
 /// A stored run whose header has been read.
 pub struct StoredRun<R> {
@@ -17,9 +19,8 @@ pub struct StoredRun<R> {
     pub header: Header,
     name: String,
     stream: zstd::Decoder<'static, BufReader<R>>,
-    buffer: Vec<u8>,
-    /// The record that ended the header.
-    next: Record,
+    /// The body of the record that ended the header.
+    first: Vec<u8>,
 }
 
 fn damaged(file: &str) -> impl Fn(io::Error) -> StoredError {
@@ -29,7 +30,7 @@ fn damaged(file: &str) -> impl Fn(io::Error) -> StoredError {
     }
 }
 
-impl<R: Read> StoredRun<R> {
+impl<R: Read + Send> StoredRun<R> {
     /// Reads the header from any bytes at all. `name` is for messages.
     pub fn open(mut stream: R, name: &str) -> Result<Self, StoredError> {
         let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
@@ -58,9 +59,9 @@ impl<R: Read> StoredRun<R> {
                     let file = |(path, hash)| Ingredient { path: OsString::from_vec(path), hash };
                     ingredients = Some(files.into_iter().map(file).collect());
                 }
-                (next, _) => {
+                _ => {
                     let header = Header { seed, command, input, simulator, settings, ingredients, program };
-                    return Ok(Self { header, name: name.into(), stream, buffer, next });
+                    return Ok(Self { header, name: name.into(), stream, first: buffer });
                 }
             }
             bytes += buffer.len();
@@ -76,32 +77,65 @@ impl<R: Read> StoredRun<R> {
     /// order, unless the only call is `Unrecorded`. A run of format 1 has no calls.
     pub fn read(
         self,
+        reading: Reading,
         mut consume: impl FnMut(&Batch) -> Result<ControlFlow<()>, TraceError>,
     ) -> Result<(), TraceError> {
-        let Self { name, mut stream, mut buffer, mut next, .. } = self;
-        let (damaged, mut issues) = (damaged(&name), 0);
+        let Self { name, stream, first, .. } = self;
+        let (damaged, stated) = (damaged(&name), OnceLock::new());
+        let disordered = || invalid("records are missing or out of order");
+        let decode = |body: Option<&[u8]>, batch: &mut Batch| {
+            let filled = Record::decode(body.unwrap_or_default()).and_then(|record| match record {
+                Record::Batch(columns) => columns.fill(batch),
+                Record::PackedBatch(packed) => packed.fill(batch),
+                Record::End(count) => stated.set(count).map_err(|_| disordered()),
+                _ => Err(disordered()),
+            });
+            Ok(filled.map_err(&damaged)?)
+        };
         let mismatched = |mismatch: Mismatch| damaged(invalid(&mismatch.to_string()));
-        let mut pairing = Pairing::default();
-        loop {
-            let batch = match next {
-                Record::Batch(columns) => columns.into_batch(),
-                Record::BatchWithLanes(columns, lanes) => columns.into_batch_with_lanes(lanes),
-                Record::End(count) if count == issues => break,
-                _ => Err(invalid("records are missing or out of order")),
-            };
-            let batch = batch.map_err(&damaged)?;
-            pairing.batch(&batch).map_err(mismatched)?;
+        let (mut pairing, mut issues, mut is_whole) = (Pairing::default(), 0, true);
+        let bodies = Bodies { name: &name, stream, first: Some(first), has_ended: false };
+        read_in_order(bodies, reading.threads, decode, |batch| {
+            pairing.batch(batch).map_err(mismatched)?;
             issues += batch.issues.len() as u64;
-            if consume(&batch)?.is_break() {
-                return Ok(());
-            }
-            next = Record::read(&mut stream, &mut buffer).map_err(&damaged)?;
+            consume(batch).inspect(|flow| is_whole = flow.is_continue())
+        })?;
+        if is_whole {
+            stated.get().filter(|&&count| count == issues).ok_or_else(|| damaged(disordered()))?;
+            pairing.finish().map_err(mismatched)?;
         }
-        pairing.finish().map_err(mismatched)?;
+        Ok(())
+    }
+}
+
+/// The bodies of the records that follow a header.
+struct Bodies<'a, R> {
+    name: &'a str,
+    stream: zstd::Decoder<'static, BufReader<R>>,
+    first: Option<Vec<u8>>,
+    has_ended: bool,
+}
+
+impl<R: Read> Bodies<'_, R> {
+    fn next(&mut self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        self.has_ended = true;
+        match self.first.take() {
+            Some(first) => *buffer = first,
+            None => Record::read_body(&mut self.stream, buffer)?,
+        }
+        self.has_ended = Record::is_end(buffer);
         // Only a read past the end makes zstd compare its checksum of the whole stream.
-        match stream.read(&mut [0]).map_err(&damaged)? {
-            0 => Ok(()),
-            _ => Err(damaged(invalid("more follows its end")).into()),
-        }
+        if self.has_ended && self.stream.read(&mut [0])? > 0 { Err(invalid("more follows its end")) } else { Ok(()) }
+    }
+}
+
+impl<R: Read + Send> Pieces for Bodies<'_, R> {
+    fn read(&mut self, buffer: &mut Vec<u8>) -> Result<Option<usize>, TraceError> {
+        self.next(buffer).map_err(damaged(self.name))?;
+        Ok(Some(buffer.len()))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.has_ended
     }
 }

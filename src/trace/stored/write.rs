@@ -2,7 +2,7 @@
 
 use super::Header;
 use super::calls::StoredCall;
-use super::format::{Columns, MAGIC, RECORD_BYTES, Record, StoredMark, VERSION, WINDOW_LOG};
+use super::format::{Columns, MAGIC, Packed, RECORD_BYTES, Record, StoredMark, VERSION, WINDOW_LOG};
 use super::pairing::{Mismatch, Pairing};
 use crate::trace::{Batch, HostCall, Issue, Mark, Problem, Shape};
 use crate::units::Pc;
@@ -139,8 +139,7 @@ impl Recording {
         let lanes = std::mem::take(&mut self.lanes);
         match columns.lines == 0 && columns.sms.is_empty() && columns.marks.is_empty() {
             true => Ok(()),
-            false if lanes.iter().all(|&lanes| lanes == 0) => Record::Batch(columns).write(&mut self.spool),
-            false => Record::BatchWithLanes(columns, lanes).write(&mut self.spool),
+            false => Record::PackedBatch(Packed::new(columns, &lanes)).write(&mut self.spool),
         }
     }
 
