@@ -82,8 +82,9 @@ impl Kernel {
         Self { is_regular: true, ..Self::with(body) }
     }
 
-    pub fn switch(ways: usize) -> Self {
-        Self::with(|kernel| {
+    /// A chain of tests that each have an arm, in a loop of some `trips` if those are more than one.
+    pub fn switch(ways: usize, trips: u32) -> Self {
+        let switch = |kernel: &mut Self| {
             let tests: Vec<_> = (0..ways).map(|way| kernel.branch(&format!("CASE{way}"))).collect();
             let default = kernel.emit(&["bra.uni DONE;".into()]);
             let arm = |way| {
@@ -95,7 +96,8 @@ impl Kernel {
             let cases = tests.into_iter().zip((0..ways).map(arm)).collect();
             kernel.label("DONE");
             vec![Piece::Switch(cases, default)]
-        })
+        };
+        Self::with(|kernel| if trips > 1 { vec![kernel.repeat(trips, switch)] } else { switch(kernel) })
     }
 
     pub fn ptx(&self) -> String {

@@ -161,8 +161,8 @@ impl Bench {
             (
                 "Switches of 1,000 and 4,000 ways",
                 4.0,
-                fastest([&mut prepare("switch", Kernel::switch(1000), 32)?()])?[0],
-                prepare("wide", Kernel::switch(4000), 32)?,
+                fastest([&mut prepare("switch", Kernel::switch(1000, 1), 32)?()])?[0],
+                prepare("wide", Kernel::switch(4000, 1), 32)?,
             ),
             (
                 "Loops nested 30 and 60 deep",
@@ -173,6 +173,8 @@ impl Bench {
         ];
         let [wide] = fastest([&mut pairs[1].3()])?;
         row("A switch of 4,000 ways", "1 s", wide.seconds <= 1.0, &wide.to_string());
+        let [repeated] = fastest([&mut prepare("repeated", Kernel::switch(4000, 20), 4)?()])?;
+        row("The same inside a loop", "1 s", repeated.seconds <= 1.0, &repeated.to_string());
         for (work, factor, small, larger) in pairs {
             let [large] = fastest([&mut larger()])?;
             let linear =

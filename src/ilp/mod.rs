@@ -8,6 +8,7 @@ mod check;
 mod classes;
 mod export;
 mod piece;
+mod relaxation;
 mod solve;
 
 pub use solve::Solution;

@@ -1,12 +1,11 @@
-//! One small integer program, solved through `good_lp` and proven in integers.
+//! One integer program, solved in floating point and proven in integers.
 //!
 //! For any multipliers `y`, not negative on inequalities, no solution is worth more than
 //! `y·b + Σ max(0, c - y·A) × most` (weak duality). The solver only suggests `y`; a wrong
 //! suggestion gives a bound that is too high, and never one that is too low.
 
 use super::Overflow;
-use good_lp::solvers::{DualValues, SolutionWithDual};
-use good_lp::{Expression, ProblemVariables, Solution, SolverModel, variable};
+use super::relaxation::{Relaxation, Row, Suggestion};
 use smallvec::{SmallVec, smallvec};
 
 /// Multipliers are kept as multiples of one over this, which small denominators divide.
@@ -15,6 +14,8 @@ const UNIT: i128 = (1 << 10) * 3 * 5 * 7 * 31;
 const LARGEST_COST: f64 = (1 << 30) as f64;
 /// Branching stops when it has solved this many variables in all.
 const BRANCHING_EFFORT: usize = 20_000;
+/// From this many variables on, the interior-point method is tried first.
+const LARGE: usize = 600;
 
 /// One variable.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +38,8 @@ pub struct Constraint {
 pub struct Piece {
     pub columns: Vec<Column>,
     pub constraints: Vec<Constraint>,
+    /// The most by which its constants can be multiplied.
+    pub units: u64,
 }
 
 /// What is known of a piece's optimum.
@@ -45,7 +48,7 @@ pub struct Answer {
     pub values: Vec<u64>,
     /// No integer solution is worth more.
     pub bound: u128,
-    /// No solution at all is worth more, so `n` times this bounds the piece scaled by `n`.
+    /// For any number `n` of units, no integer solution is worth more than `n` times this.
     pub relaxed_bound: u128,
 }
 
@@ -58,6 +61,9 @@ struct Relaxed {
 
 impl Piece {
     pub fn solve(&self) -> Result<Answer, Overflow> {
+        if let Some(answer) = Some(self).filter(|own| own.columns.len() >= LARGE).and_then(Self::solve_large) {
+            return Ok(answer);
+        }
         let mut best = None;
         let root = self.relax(&[], &mut best)?;
         let (rounded, relaxed_bound) = (round(&root.values), (root.bound.max(0) as u128).div_ceil(UNIT as u128));
@@ -84,6 +90,25 @@ impl Piece {
             }
         }
         Ok(Answer { values: best.map_or(rounded, |(_, values)| values), bound, relaxed_bound })
+    }
+
+    /// The optimum, if the interior-point method finds and proves it.
+    ///
+    /// Its multipliers leave the bound a little above the worth `w`. For `n` units, an integer solution is worth at
+    /// most the whole part of `n` times the bound, which is `n × w` as long as `n` times that excess is below 1.
+    fn solve_large(&self) -> Option<Answer> {
+        let constraints: Vec<&Constraint> = self.constraints.iter().collect();
+        let mut multipliers = vec![0; constraints.len()];
+        let costs = self.reduced_costs(&constraints, &multipliers)?;
+        let Suggestion { values, duals } = self.relaxation(&constraints, &multipliers, &costs, 1.0).from_inside()?;
+        let values = round(&values);
+        let worth = self.worth(&values)?;
+        add_duals(&mut multipliers, &duals, &constraints, 1.0);
+        let bound = self.dual_bound(&constraints, &multipliers, &self.reduced_costs(&constraints, &multipliers)?)?;
+        let excess = bound.checked_sub(i128::try_from(worth).ok()?.checked_mul(UNIT)?)?;
+        tracing::debug!("{} variables: the bound is {excess} / {UNIT} above {worth}", self.columns.len());
+        let is_proven = excess.checked_mul(self.units.max(1).into())? < UNIT;
+        is_proven.then_some(Answer { values, bound: worth, relaxed_bound: worth })
     }
 
     /// The worth of `values` if they meet every constraint.
@@ -115,7 +140,9 @@ impl Piece {
         for (round_number, scale) in
             [(largest / LARGEST_COST).max(1.0).log2().ceil().exp2(), 1.0].into_iter().enumerate()
         {
-            let Some((primal, duals)) = self.call_solver(&constraints, &multipliers, &reduced, scale) else { break };
+            let relaxation = self.relaxation(&constraints, &multipliers, &reduced, scale);
+            let Some(Suggestion { values: mut primal, duals }) = relaxation.by_simplex() else { break };
+            primal.truncate(self.columns.len());
             let rounded = round(&primal);
             let worth = self.worth(&rounded);
             if let Some(worth) = worth.filter(|&worth| best.as_ref().is_none_or(|(own, _)| worth > *own)) {
@@ -124,10 +151,7 @@ impl Piece {
             if round_number == 0 {
                 values = primal;
             }
-            for ((multiplier, dual), constraint) in multipliers.iter_mut().zip(duals).zip(&constraints) {
-                *multiplier = multiplier.saturating_add((dual * scale * UNIT as f64).round() as i128);
-                *multiplier = if constraint.is_equality { *multiplier } else { 0.max(*multiplier) };
-            }
+            add_duals(&mut multipliers, &duals, &constraints, scale);
             let Some(left) = self.reduced_costs(&constraints, &multipliers) else { break };
             reduced = left;
             bound = bound.into_iter().chain(self.dual_bound(&constraints, &multipliers, &reduced)).min();
@@ -164,44 +188,41 @@ impl Piece {
         constants.chain(columns).try_fold(0_i128, |sum, term| sum.checked_add(term?))
     }
 
-    /// The solver's values and dual values for the costs that `multipliers` leave over.
-    fn call_solver(
+    /// The relaxation for the costs that `multipliers` leave over. Its first columns are the piece's.
+    fn relaxation(
         &self,
         constraints: &[&Constraint],
         multipliers: &[i128],
         reduced: &[i128],
         scale: f64,
-    ) -> Option<(Vec<f64>, Vec<f64>)> {
+    ) -> Relaxation {
         let shown = |cost: i128| (cost as f64 / UNIT as f64 / scale).clamp(-LARGEST_COST, LARGEST_COST);
-        let (mut variables, mut objective) = (ProblemVariables::new(), Expression::with_capacity(reduced.len()));
-        let mut add = |cap: Option<u64>, cost: f64| {
-            let added = variables.add(variable().min(0).max(cap.map_or(f64::INFINITY, |cap| cap as f64)));
-            objective.add_mul(cost, added);
-            added
-        };
-        let columns: Vec<_> =
-            self.columns.iter().zip(reduced).map(|(column, &cost)| add(column.cap, shown(cost))).collect();
-        let row = |(index, (constraint, &multiplier)): (usize, (&&Constraint, &i128))| {
-            let mut sum = Expression::with_capacity(constraint.terms.len());
-            constraint.terms.iter().for_each(|&(column, weight)| sum.add_mul(weight as f64, columns[column]));
+        let mut relaxation = Relaxation::default();
+        for (column, &cost) in self.columns.iter().zip(reduced) {
+            relaxation.column(shown(cost), column.cap);
+        }
+        for (index, (constraint, &multiplier)) in constraints.iter().zip(multipliers).enumerate() {
+            let mut terms: SmallVec<_> =
+                constraint.terms.iter().map(|&(column, weight)| (column, weight as f64)).collect();
             // A branch may be broken at a high price, so that an empty branch has a proof too.
             if index >= self.constraints.len() {
-                sum.add_mul(-1.0, add(None, -16.0 * LARGEST_COST));
+                terms.push((relaxation.column(-16.0 * LARGEST_COST, None), -1.0));
             }
             // Slack loses what the multiplier has taken out of the costs.
             if !constraint.is_equality && multiplier > 0 {
-                sum.add_mul(1.0, add(None, shown(-multiplier)));
+                terms.push((relaxation.column(shown(-multiplier), None), 1.0));
             }
-            let constant = constraint.constant as f64;
-            if constraint.is_equality || multiplier > 0 { sum.eq(constant) } else { sum.leq(constant) }
-        };
-        let rows: Vec<_> = constraints.iter().zip(multipliers).enumerate().map(row).collect();
-        let mut problem = variables.maximise(objective).using(good_lp::microlp);
-        let references: Vec<_> = rows.into_iter().map(|row| problem.add_constraint(row)).collect();
-        let mut solution = problem.solve().inspect_err(|error| tracing::debug!("the solver gave up: {error}")).ok()?;
-        let values = columns.iter().map(|&column| solution.value(column)).collect();
-        let duals = solution.compute_dual();
-        Some((values, references.into_iter().map(|reference| duals.dual(reference)).collect()))
+            let is_equality = constraint.is_equality || multiplier > 0;
+            relaxation.rows.push(Row { terms, is_equality, constant: constraint.constant as f64 });
+        }
+        relaxation
+    }
+}
+
+fn add_duals(multipliers: &mut [i128], duals: &[f64], constraints: &[&Constraint], scale: f64) {
+    for ((multiplier, dual), constraint) in multipliers.iter_mut().zip(duals).zip(constraints) {
+        *multiplier = multiplier.saturating_add((dual * scale * UNIT as f64).round() as i128);
+        *multiplier = if constraint.is_equality { *multiplier } else { 0.max(*multiplier) };
     }
 }
 

@@ -173,7 +173,7 @@ impl Shrunk {
             match parent.vertex {
                 Vertex::Class(anchor) if top.low >= self.found[anchor.index()] && !top.has_cap => {
                     let worth =
-                        self.solve_piece(&stack.split_off(top.start), Some(anchor), self.columns[anchor].most <= 1)?;
+                        self.solve_piece(&stack.split_off(top.start), Some(anchor), self.columns[anchor].most)?;
                     self.columns[anchor].cost = self.columns[anchor].cost.saturating_add(worth);
                 }
                 _ => (parent.low, parent.has_cap) = (parent.low.min(top.low), parent.has_cap || top.has_cap),
@@ -223,16 +223,16 @@ impl Shrunk {
             total = total.saturating_add(self.solve_piece(
                 &vertices.iter().map(|&(_, vertex)| vertex).collect_vec(),
                 root,
-                true,
+                1,
             )?);
         }
         Ok(total)
     }
 
     /// Solves a piece for one unit of flow in `anchor`, and returns a bound on its worth for each
-    /// unit. If `once`, the anchor's flow is at most one.
-    fn solve_piece(&mut self, vertices: &[Vertex], anchor: Option<ClassId>, once: bool) -> Result<u128, Overflow> {
-        let (mut piece, mut members) = (Piece::default(), Vec::new());
+    /// unit. The anchor's flow is at most `units`.
+    fn solve_piece(&mut self, vertices: &[Vertex], anchor: Option<ClassId>, units: u64) -> Result<u128, Overflow> {
+        let (mut piece, mut members) = (Piece { units, ..Piece::default() }, Vec::new());
         for &vertex in vertices {
             let index = self.index(vertex);
             self.solved[index] = true;
@@ -262,7 +262,7 @@ impl Shrunk {
         }
         let answer = piece.solve()?;
         self.recipes.push(Recipe::Multiples(anchor, members.into_iter().zip(answer.values).collect()));
-        Ok(if once { answer.bound } else { answer.relaxed_bound })
+        Ok(if units <= 1 { answer.bound } else { answer.relaxed_bound })
     }
 
     fn flows(&self, root: Option<ClassId>) -> IndexVec<ArcId, u64> {

@@ -46,3 +46,38 @@ fn the_bound_is_the_optimum_of_all_flows() {
     }
     assert!(exact > 150, "only {exact} optima were proven");
 }
+
+/// A chain of tests, each with an arm, of which a warp takes at most 32, all in a loop.
+#[test]
+fn a_wide_switch_takes_its_costliest_arms() {
+    for (seed, mut rng) in cases(4) {
+        let (mut model, trips) = (Model::default(), rng.random_range(1..100));
+        let [start, mut test, done, exit] = [(); 4].map(|()| model.node());
+        let first = model.arc("first".into(), start, test, trips);
+        let (mut costs, mut splits) = (Vec::new(), Vec::new());
+        for _ in 0..300 {
+            let (end, next) = (model.node(), model.node());
+            let own = model.arc("test".into(), test, end, trips);
+            let ways = [done, next].map(|to| model.arc("way".into(), end, to, trips));
+            model.rows.extend(ways.map(|way| Row { name: "once".into(), terms: smallvec![(way, 1), (own, -1)] }));
+            splits.push((model.arc("split".into(), done, end, trips), 1));
+            // Many arms are equally costly.
+            costs.push(rng.random_range(1..40));
+            model.arcs[ways[0]].cost = costs[costs.len() - 1];
+            test = next;
+        }
+        model.arc("default".into(), test, done, trips);
+        let last = model.arc("last".into(), done, exit, trips);
+        model.arc("again".into(), exit, start, trips);
+        let (begin, finish) = (model.node(), model.node());
+        model.arc("enter".into(), begin, start, 1);
+        model.arc("leave".into(), exit, finish, 1);
+        let entry = model.arc("entry".into(), finish, begin, 1);
+        model.rows.push(Row { name: "lanes".into(), terms: splits.into_iter().chain([(last, -31)]).collect() });
+        model.rows.push(Row { name: "loop".into(), terms: smallvec![(first, 1), (entry, -(trips as i64))] });
+        model.routines.push(Routine { entry, callers: Vec::new() });
+        let optimum = u128::from(trips) * costs.into_iter().k_largest(32).sum::<u128>();
+        let solution = model.solve().unwrap();
+        assert_eq!((solution.bound.wide(), solution.exact), (optimum, true), "seed {seed}");
+    }
+}

@@ -96,6 +96,10 @@ impl<R: Read + Send> StoredRun<R> {
         let (mut pairing, mut issues, mut is_whole) = (Pairing::default(), 0, true);
         let bodies = Bodies { name: &name, stream, first: Some(first), has_ended: false };
         read_in_order(bodies, reading.threads, decode, |batch| {
+            // That is all that the end gives.
+            if batch.lines == 0 && batch.issues.is_empty() && batch.marks.is_empty() {
+                return Ok(ControlFlow::Continue(()));
+            }
             pairing.batch(batch).map_err(mismatched)?;
             issues += batch.issues.len() as u64;
             consume(batch).inspect(|flow| is_whole = flow.is_continue())
