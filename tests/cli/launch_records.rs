@@ -2,7 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu"))]
 
-use crate::stand_in::Project;
+use crate::stand_in::{Project, figures};
 use crate::stored::calls;
 use crate::support::{entries, kernel, read, run};
 use std::fs;
@@ -217,5 +217,29 @@ fn a_crash_or_a_timeout_fails_the_run_and_leaves_nothing() {
         let project = project(&format!("exec $T/cuda launch {step}"));
         project.wcet("analyse --retries 0 --timeout 2 -- ./app").refuses(&[cause]);
         assert!(entries(&project.scratch.path("temporary")).is_empty());
+    }
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn unread_records_are_dropped_and_all_other_output_passes() {
+    let project = project("");
+    project.set_script(r#"cp "$T/recordings/"*.ptx . && "$T/scheduler" <"$T/recordings/log""#);
+    let whole = read(&project.scratch.path("recordings/log"));
+    let expected =
+        figures(&run(&mut project.command(&format!("analyse --json --cfg ../../{PTX} -")), whole.as_bytes()).exits(0));
+    let is_record = |line: &&str| line.contains("WARP_SCHEDULER - Core");
+    let others = |log: &str| log.lines().filter(|line| !is_record(line)).map(str::to_owned).collect::<Vec<_>>();
+    let own_output = "1 2 3 4 5 6 7 0.1 0.2 0.3 0.4 0.5 0.6 0.7 0.8 0.9 1.5\n54 bytes\n";
+    for options in ["-O2 -U_FORTIFY_SOURCE", "-O2 -D_FORTIFY_SOURCE=2", "-O0 -fno-builtin"] {
+        compile(&project, "scheduler.c", &format!("-o scheduler {options}"));
+        assert_eq!(figures(&project.wcet("analyse --json --keep-logs -- ./app").exits(0)), expected, "{options}");
+
+        let kept = read(&project.path("wcet-runs/run1.wcet-logs/stdout.log"));
+        assert_eq!(others(&kept), others(&format!("{whole}{own_output}")), "{options}");
+        assert_eq!(kept.lines().filter(is_record).count(), 2 * whole.matches(") issued ").count(), "{options}");
+        let again = project.wcet("analyse --json --cfg wcet-runs/run1.wcet wcet-runs/run1.wcet-logs/stdout.log");
+        assert_eq!(figures(&again.exits(0)), expected, "{options}");
+        project.wcet("clean").exits(0);
     }
 }
