@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use wcet::analysis::Structure;
 use wcet::cfg::{FunctionId, Program, ProgramFile};
-use wcet::execute::{Dimensions, Execution, Extent, Field, Launch, Plan, Stop, Values, execute};
+use wcet::execute::{Dimensions, Execution, Field, Launch, Plan, Stop, Values, execute};
 use wcet::units::Bytes;
 
 /// Runs `body`, which finds a pointer in `%base`, an argument in `%n` and its thread's number in `%i`.
@@ -20,7 +20,7 @@ fn executed(body: &str, blocks: u32, n: i64) -> Result<Execution, Stop> {
         dimensions: Some(Dimensions { grid: [blocks, 1, 1], block: [256, 1, 1] }),
         arguments: BTreeMap::from([known(0, 8, 0xc000_0000), known(1, 4, n)]),
     };
-    execute(&Plan::new(&structure, FunctionId::new(0), Extent::Timing).unwrap(), &launch)
+    execute(&Plan::new(&structure, FunctionId::new(0)).unwrap(), &launch)
 }
 
 fn trips(execution: &Execution) -> Vec<Option<u64>> {

@@ -9,8 +9,8 @@ use std::path::Path;
 use std::time::Instant;
 use wcet::analysis::Structure;
 use wcet::cfg::{FunctionId, Program, ProgramFile};
-use wcet::execute::{Dimensions, Extent, Launch, Plan, execute};
-use wcet::trace::{Batch, HostCall, Mark, Reading, Source};
+use wcet::execute::{Contents, Dimensions, Issued, Launch, Plan, Replayer, execute};
+use wcet::trace::{Batch, HostCall, LaunchRecord, Mark, Reading, Source};
 
 const BLOCKS: u32 = 100_000;
 
@@ -20,7 +20,7 @@ fn structure(files: &[ProgramFile]) -> io::Result<Structure> {
 
 fn seconds(structure: &Structure, kernel: FunctionId, launch: impl Fn(&Plan<'_>) -> Launch) -> io::Result<f64> {
     let start = Instant::now();
-    let plan = Plan::new(structure, kernel, Extent::Timing).map_err(io::Error::other)?;
+    let plan = Plan::new(structure, kernel).map_err(io::Error::other)?;
     let outcome = execute(&plan, &launch(&plan));
     let seconds = start.elapsed().as_secs_f64();
     if let Err(stop) = outcome {
@@ -30,8 +30,8 @@ fn seconds(structure: &Structure, kernel: FunctionId, launch: impl Fn(&Plan<'_>)
     Ok(seconds)
 }
 
-/// The time for each launch of a stored run, with its grid made [`BLOCKS`] wide.
-fn widened(run: &Path) -> io::Result<Vec<f64>> {
+/// The program of a stored run, and each launch with its kernel.
+fn recorded(run: &Path) -> io::Result<(Structure, Vec<(FunctionId, LaunchRecord)>)> {
     let (source, mut records) = (Source::file(run), Vec::new());
     let stored = source.open_stored().map_err(io::Error::other)?.ok_or(io::ErrorKind::InvalidData)?;
     let structure = structure(&stored.header.program)?;
@@ -44,12 +44,34 @@ fn widened(run: &Path) -> io::Result<Vec<f64>> {
         Ok(ControlFlow::Continue(()))
     };
     source.read(Reading::default(), collect).map_err(io::Error::other)?;
-    let time = |mut record: wcet::trace::LaunchRecord| {
+    let kernel = |record: &LaunchRecord| structure.program.functions.position(|own| own.name == record.kernel);
+    let launches = records.into_iter().map(|record| Some((kernel(&record)?, record))).collect::<Option<_>>();
+    Ok((structure, launches.ok_or(io::ErrorKind::InvalidData)?))
+}
+
+/// The time for each launch of a stored run, with its grid made [`BLOCKS`] wide.
+fn widened(run: &Path) -> io::Result<Vec<f64>> {
+    let (structure, launches) = recorded(run)?;
+    let time = |(kernel, mut record): (FunctionId, LaunchRecord)| {
         record.grid[0] = BLOCKS;
-        let kernel = structure.program.functions.position(|own| own.name == record.kernel);
-        seconds(&structure, kernel.ok_or(io::ErrorKind::InvalidData)?, |plan| Launch::new(plan, &record))
+        seconds(&structure, kernel, |plan| Launch::new(plan, &record))
     };
-    records.into_iter().map(time).collect()
+    launches.into_iter().map(time).collect()
+}
+
+/// The seconds and the issues of a replay of a stored run's launches, on buffers of zeros.
+pub fn replayed(run: &Path) -> io::Result<(f64, u64)> {
+    let (structure, launches) = recorded(run)?;
+    let (mut contents, mut issues, start) = (Contents::default(), 0, Instant::now());
+    for (kernel, record) in launches {
+        let replayer = Replayer::new(&structure, kernel).map_err(io::Error::other)?;
+        let count = |_: Issued<'_>| {
+            issues += 1;
+            ControlFlow::Continue(())
+        };
+        replayer.replay(&replayer.launch(&record), &mut contents, u64::MAX, count).map_err(io::Error::other)?;
+    }
+    Ok((start.elapsed().as_secs_f64(), issues))
 }
 
 impl Bench {

@@ -1,13 +1,14 @@
 //! Rows that need a simulator. `WCET_BENCH_APP` lists applications as `PATH` lists folders. Each has its
 //! `gpgpusim.config` beside it, and is named after that folder.
 
+use crate::launches::replayed;
 use crate::measure::{fastest, row};
 use crate::{Bench, command, wcet};
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-const RUNS: &str = "4";
+const RUNS: u32 = 2;
 
 /// The paths in an environment variable.
 pub fn applications(variable: &str) -> io::Result<Vec<PathBuf>> {
@@ -39,6 +40,10 @@ impl Bench {
         let ratio = own.seconds / plain.seconds;
         let result = format!("{ratio:.2} x ({:.1} s against {:.1} s)", own.seconds, plain.seconds);
         row(&format!("Recording `{name}` on {gpu}"), "1.25 x the untraced simulator", ratio <= 1.25, &result);
+        let ((seconds, issues), simulated) = (replayed(&out.join("run1.wcet"))?, plain.seconds * 2.0 / f64::from(RUNS));
+        let (gain, each) = (simulated / seconds, 1e9 * seconds / issues as f64);
+        let result = format!("{gain:.0} x faster ({each:.0} ns for each of {issues} issues)");
+        row("Executing it with all values known", "200 x faster than the simulator", gain >= 200.0, &result);
         let [plan] = fastest([wcet(&["analyse"]).arg(&out).args(["--plan", "--"]).arg(application).current_dir(home)])?;
         let kilobytes = fs::metadata(out.join("run1.wcet"))?.len() / 1000;
         row(

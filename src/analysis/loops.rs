@@ -126,6 +126,11 @@ impl LoopForest {
         self.all[id].exits.iter().copied().filter(move |&exit| self.innermost(exit) == Some(id))
     }
 
+    /// The loops that a thread enters by going to a block, from another or from a call.
+    pub fn entered(&self, from: Option<BlockId>, to: BlockId) -> impl Iterator<Item = LoopId> {
+        self.around(to).take_while(move |&id| from.is_none_or(|from| !self.contains(id, from)))
+    }
+
     /// The loop whose header a block is.
     pub fn headed_by(&self, block: BlockId) -> Option<LoopId> {
         self.innermost[block].filter(|&id| self.all[id].header == block)

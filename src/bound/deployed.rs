@@ -14,7 +14,7 @@ use super::scope::Changes;
 use super::shapes::{Kernel, Launches};
 use super::{BoundError, Detail, Grounds, KernelBound, Scope, ShapeBound};
 use crate::cfg::FunctionId;
-use crate::execute::{Dimensions, Executed, Extent, Itinerary, Launch, Plan, Stop, Values, execute};
+use crate::execute::{Dimensions, Executed, Itinerary, Launch, Plan, Stop, Values, execute};
 use crate::machine::Machine;
 use crate::profile::{Before, Buffers, LaunchTimes, Recorded, Records, SourceId, Timings};
 use crate::trace::{LaunchRecord, Shape};
@@ -137,7 +137,7 @@ pub(super) fn add(
     let deployer = Deployer {
         kernel,
         machine,
-        plan: Plan::new(kernel.evidence.structure, kernel.function, Extent::Timing),
+        plan: Plan::new(kernel.evidence.structure, kernel.function),
         ranges: result.arguments.clone(),
         budget: (REQUESTS / launches.len() as u64).max(FEWEST_REQUESTS),
     };

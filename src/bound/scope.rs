@@ -5,7 +5,7 @@ use super::limits::least_trips;
 use super::regions::statics;
 use super::{ArgumentRanges, Basis, BoundError, Evidence, FactError};
 use crate::cfg::{FunctionId, InstructionId};
-use crate::execute::{Dimensions, Executed, Extent, Field, Launch, Plan, Stop, Tally, Values, execute};
+use crate::execute::{Dimensions, Executed, Field, Launch, Plan, Stop, Tally, Values, execute};
 use crate::profile::{Before, Records, SourceId, Timings};
 use crate::trace::{LaunchRecord, Shape};
 use itertools::Itertools;
@@ -91,7 +91,7 @@ impl Scope {
         let is_like_the_runs = ranges.values().all(|range| range.is_like_the_runs);
         let tally = match is_as_recorded {
             true => recorded(),
-            false => Plan::new(evidence.structure, kernel, Extent::Timing)
+            false => Plan::new(evidence.structure, kernel)
                 .and_then(|plan| covering(launches.iter().map(|launch| Ok(execute(&plan, launch)?.tally)))),
         };
         let is_regular = is_as_recorded && records.launches.values().all(|own| own.executed.is_regular);

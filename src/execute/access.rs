@@ -9,8 +9,8 @@ use super::symbolic::in_register;
 use super::tally::Access;
 use super::transactions::transactions;
 use super::value::{Extension, Value};
-use crate::cfg::{Address, Kind, Opcode, Operand, Owner, Space, Type};
-use crate::units::{Bytes, DeviceAddress, LANES};
+use crate::cfg::{Address, Kind, Opcode, Operand, Operation, Owner, Space, Type, Variable};
+use crate::units::{Bytes, LANES};
 use itertools::Itertools;
 use smallvec::SmallVec;
 
@@ -68,13 +68,6 @@ impl Interpreter<'_> {
             let turns = self.tally.turns.entry(site.id).or_default();
             *turns = turns.saturating_add(needed.count);
         }
-        if self.memory.is_some() {
-            let generic = |own: &Target| {
-                own.space.map(|space| (space, DeviceAddress(window(space).wrapping_add(own.address.base))))
-            };
-            self.touch.targets.extend(targets.iter().filter_map(generic));
-            (self.touch.bytes, self.touch.transactions) = (bytes, needed.count);
-        }
         let is_widest = self.widest.get(&site.id).is_none_or(|(widest, _)| needed.count > widest.count);
         if let Some(first) = targets.first().filter(|_| is_widest && needed.stretch > 0) {
             self.widest.insert(site.id, (needed, first.address.slopes));
@@ -92,10 +85,7 @@ impl Interpreter<'_> {
         let held = self.operand(state, site, base, lane);
         let sum = self.domain.add(held, Value::known(offset as u64, held.bits));
         let address = if sum.bits < 64 { self.domain.extended(sum, false, 64) } else { sum };
-        let is_of_the_launch =
-            site.function == self.plan.kernel && variable.is_none_or(|own| matches!(own.owner, Owner::Caller(_)));
-        match site.operation.space.or(variable.and_then(|own| own.space)) {
-            Some(Space::Param) if !is_of_the_launch => Target { space: Some(Space::Local), address },
+        match space_of(site.operation, variable, site.function == self.plan.kernel) {
             Some(space) => Target { space: Some(space), address },
             None => {
                 // An access stays inside its buffer or variable, so its least address shows the space.
@@ -129,8 +119,7 @@ impl Interpreter<'_> {
 
     /// The one address of an access whose contents are followed, for which the counters are pinned.
     fn followed(&mut self, target: Target, offset: u64, element: Type) -> Option<(Space, u64)> {
-        let space =
-            target.space.filter(|space| matches!(space, Space::Local | Space::Param) || self.memory.is_some())?;
+        let space = target.space.filter(|space| matches!(space, Space::Local | Space::Param))?;
         let is_followed = target.address.is_known() && (8..=64).contains(&element.bits);
         is_followed
             .then(|| (space, self.domain.pinned(target.address).base.wrapping_add(offset)))
@@ -139,13 +128,12 @@ impl Interpreter<'_> {
 
     fn load(&mut self, state: &State, lane: usize, target: Target, offset: u64, element: Type) -> Value {
         let bytes = element.bytes();
-        match (self.followed(target, offset, element), &self.memory) {
-            (Some((Space::Local, address)), _) => state.load(lane, address, bytes as u8),
-            (Some((Space::Param, address)), _) => {
+        match self.followed(target, offset, element) {
+            Some((Space::Local, address)) => state.load(lane, address, bytes as u8),
+            Some((Space::Param, address)) => {
                 let (index, offset) = ((address / PARAMETER_STRIDE) as usize, Bytes(address % PARAMETER_STRIDE));
                 self.threads.argument(Field { index, offset, bytes: Bytes(bytes) })
             }
-            (Some((space, address)), Some(memory)) => Value::known(memory.load(space, address, bytes), element.bits),
             _ => Value::unknown(element.bits.min(64)),
         }
     }
@@ -162,14 +150,10 @@ impl Interpreter<'_> {
     }
 
     fn store(&mut self, state: &mut State, lane: usize, target: Target, offset: u64, element: Type, value: Value) {
-        match (self.followed(target, offset, element), &self.memory) {
-            (Some((Space::Local, address)), _) => {
+        match self.followed(target, offset, element) {
+            Some((Space::Local, address)) => {
                 state.store(lane, address, Value { extension: Extension::Unknown, ..value })
             }
-            (Some((space, address)), Some(memory)) if value.is_known() => {
-                memory.store(space, address, element.bytes(), value.base)
-            }
-            (_, Some(_)) => self.tally.depends_on_data = true,
             _ if matches!(target.space, None | Some(Space::Local)) => state.forget(1 << lane, 0..u64::MAX),
             _ => {}
         }
@@ -177,24 +161,14 @@ impl Interpreter<'_> {
 
     fn atomic(&mut self, state: &mut State, site: &Site<'_>, lane: usize, target: Target, element: Type) {
         let old = self.load(state, lane, target, 0, element);
-        let operands: Option<SmallVec<[u64; 2]>> = site
-            .operation
-            .sources()
-            .iter()
-            .map(|&source| self.read(state, site, source, lane, element.bits.min(64)).constant())
-            .collect();
-        let new = old
-            .constant()
-            .zip(operands)
-            .and_then(|(old, operands)| super::memory::updated(site.operation, element, old, &operands));
-        self.store(
-            state,
-            lane,
-            target,
-            0,
-            element,
-            new.map_or(Value::unknown(old.bits), |new| Value::known(new, old.bits)),
-        );
+        self.store(state, lane, target, 0, element, Value::unknown(old.bits));
         site.operation.destinations().iter().for_each(|&destination| self.write(state, site, destination, lane, old));
     }
+}
+
+/// The memory that an access names, itself or by the `variable` in its address. A call's parameters lie in local memory.
+pub fn space_of(operation: &Operation, variable: Option<&Variable>, is_in_the_kernel: bool) -> Option<Space> {
+    let is_of_the_launch = is_in_the_kernel && variable.is_none_or(|own| matches!(own.owner, Owner::Caller(_)));
+    let space = operation.space.or(variable.and_then(|own| own.space));
+    space.map(|space| if space == Space::Param && !is_of_the_launch { Space::Local } else { space })
 }

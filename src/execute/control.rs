@@ -7,7 +7,7 @@ use super::state::{Mask, State, lanes};
 use super::tally::Certainty;
 use super::value::Value;
 use crate::analysis::Rejoin;
-use crate::cfg::{BlockId, Callee, FunctionId, Opcode, Operand};
+use crate::cfg::{BlockId, Callee, FunctionId, Opcode, Operand, Program};
 use smallvec::SmallVec;
 
 /// Where lanes go from the end of a block.
@@ -35,8 +35,7 @@ impl Interpreter<'_> {
 
     /// Starts the count of each loop that some lanes enter by going to `to`.
     pub fn cross(&mut self, state: &mut State, from: Option<BlockId>, to: BlockId, mask: Mask) {
-        let loops = &self.plan.structure.loops;
-        for id in loops.around(to).take_while(|&id| from.is_none_or(|from| !loops.contains(id, from))) {
+        for id in self.plan.structure.loops.entered(from, to) {
             let counts = state.register_mut(self.plan.trips[&id]);
             lanes(mask).for_each(|lane| counts[lane] = Value::known(0, 64));
         }
@@ -45,18 +44,12 @@ impl Interpreter<'_> {
     /// Where the lanes of `mask` go from `block`, whose last instruction is `site`.
     pub fn outcome(&self, block: BlockId, site: &Site<'_>, mask: Mask) -> Outcome {
         let program = &self.plan.structure.program;
-        let (own, Active { may, must }) = (&program.blocks[block], site.active);
-        let next = Some(block + 1)
-            .filter(|&next| next < program.functions[own.function].blocks.end)
-            .map_or(Rejoin::Exit, Rejoin::Block);
-        let places =
-            own.successors.iter().map(|&successor| Rejoin::Block(successor)).chain(own.exits.then_some(Rejoin::Exit));
-        let taken = match site.operation.opcode {
+        let Active { may, must } = site.active;
+        if site.operation.opcode == Opcode::Brx {
             // A table's entries are not kept in order, so any of them may be the one.
-            Opcode::Brx => return Outcome { sides: places.map(|place| (place, mask)).collect(), is_known: false },
-            opcode if opcode.jumps() || opcode.leaves() => places.clone().find(|&place| place != next).unwrap_or(next),
-            _ => next,
-        };
+            return Outcome { sides: places(program, block).map(|place| (place, mask)).collect(), is_known: false };
+        }
+        let (taken, next) = ways(program, block);
         if taken == next {
             return Outcome { sides: [(next, mask)].into_iter().collect(), is_known: true };
         }
@@ -132,4 +125,20 @@ impl Interpreter<'_> {
             }
         }
     }
+}
+
+/// All places that a block leads to.
+fn places(program: &Program, block: BlockId) -> impl Iterator<Item = Rejoin> {
+    let own = &program.blocks[block];
+    own.successors.iter().map(|&successor| Rejoin::Block(successor)).chain(own.exits.then_some(Rejoin::Exit))
+}
+
+/// Where the lanes go for which a block's last instruction runs, and where the others go.
+pub fn ways(program: &Program, block: BlockId) -> (Rejoin, Rejoin) {
+    let own = &program.blocks[block];
+    let next = Some(block + 1).filter(|&next| next < program.functions[own.function].blocks.end);
+    let (next, opcode) =
+        (next.map_or(Rejoin::Exit, Rejoin::Block), program.instructions[own.instructions.last()].operation.opcode);
+    let taken = places(program, block).find(|&place| place != next).filter(|_| opcode.jumps() || opcode.leaves());
+    (taken.unwrap_or(next), next)
 }

@@ -1,6 +1,6 @@
 //! The executions of a program's recorded launches, each made once for all runs and threads.
 
-use super::{Extent, Launch, Plan, Stop, Tally, WarpPaths, execute};
+use super::{Launch, Plan, Stop, Tally, WarpPaths, execute};
 use crate::analysis::Structure;
 use crate::cfg::FunctionId;
 use crate::trace::LaunchRecord;
@@ -56,7 +56,7 @@ impl<'s> Executor<'s> {
 
     /// What a launch can do, and the paths to check its warps against.
     pub fn executed(&self, kernel: FunctionId, record: &LaunchRecord) -> (Arc<Executed>, Option<Arc<WarpPaths>>) {
-        let plan = self.plans[kernel].get_or_init(|| Plan::new(self.structure, kernel, Extent::Timing));
+        let plan = self.plans[kernel].get_or_init(|| Plan::new(self.structure, kernel));
         let launch = plan.as_ref().map_or_else(|_| Launch::whole(record), |plan| Launch::new(plan, record));
         let entry = self
             .done

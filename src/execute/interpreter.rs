@@ -1,9 +1,9 @@
 //! One instruction, for some lanes of a warp.
 
+use super::Stop;
 use super::addresses::window;
 use super::arithmetic::source_bits;
 use super::domain::{Domain, Slopes};
-use super::memory::BlockMemory;
 use super::plan::{Home, Plan};
 use super::state::{Lanes, Mask, State, lanes};
 use super::symbolic::{Approximations, Calculation};
@@ -11,7 +11,6 @@ use super::tally::{Certainty, Tally};
 use super::threads::Threads;
 use super::transactions::Transactions;
 use super::value::Value;
-use super::{Stop, Touch};
 use crate::analysis::timing_operands;
 use crate::cfg::{BlockId, FunctionId, InstructionId, Modifier, Opcode, Operand, Operation, Space};
 use crate::units::LANES;
@@ -23,10 +22,6 @@ pub struct Interpreter<'a> {
     pub plan: &'a Plan<'a>,
     pub domain: Domain,
     pub threads: Threads,
-    /// The contents of memory, if they are known.
-    pub memory: Option<BlockMemory<'a>>,
-    /// Where memory is known, the latest access.
-    pub touch: Touch,
     pub tally: Tally,
     /// Whether that gets its legs.
     pub keeps_visits: bool,
@@ -67,8 +62,6 @@ impl<'a> Interpreter<'a> {
             plan,
             domain,
             threads,
-            memory: None,
-            touch: Touch::default(),
             tally: Tally::default(),
             keeps_visits: false,
             widest: FxHashMap::default(),
@@ -191,8 +184,7 @@ impl<'a> Interpreter<'a> {
             (Opcode::Mov, 2.., _) | (Opcode::Mov, _, 2..) => return self.repack(state, site, source_type.bits),
             _ => {}
         }
-        let approximations = if self.memory.is_some() { Approximations::Taken } else { Approximations::Unknown };
-        let calculation = Calculation { operation, result_type, source_type, approximations };
+        let calculation = Calculation { operation, result_type, source_type, approximations: Approximations::Unknown };
         let (mut sources, mut results) = (SmallVec::<[Value; 4]>::new(), SmallVec::<[Value; 2]>::new());
         sources.resize(operation.sources().len(), Value::unknown(1));
         for lane in lanes(site.active.may) {
@@ -234,11 +226,7 @@ impl<'a> Interpreter<'a> {
     /// A `mov` that packs several registers into one, or unpacks one, lowest part first.
     fn repack(&mut self, state: &mut State, site: &Site<'_>, bits: u8) {
         let (sources, destinations) = (site.operation.sources(), site.operation.destinations());
-        let width =
-            |parts: usize| usize::from(bits).checked_div(parts).filter(|&width| width >= 8).map(|width| width as u8);
-        let Some((from, to)) =
-            width(sources.len()).zip(width(destinations.len())).filter(|&(from, to)| from.max(to) == bits)
-        else {
+        let Some((from, to)) = part_widths(site.operation, bits) else {
             return self.write_unknown(state, site);
         };
         for lane in lanes(site.active.may) {
@@ -254,4 +242,13 @@ impl<'a> Interpreter<'a> {
             }
         }
     }
+}
+
+/// The widths of the sources and of the destinations of a `mov` that packs or unpacks so many `bits`.
+pub fn part_widths(operation: &Operation, bits: u8) -> Option<(u8, u8)> {
+    let width =
+        |parts: usize| usize::from(bits).checked_div(parts).filter(|&width| width >= 8).map(|width| width as u8);
+    width(operation.sources().len())
+        .zip(width(operation.destinations().len()))
+        .filter(|&(from, to)| from.max(to) == bits)
 }

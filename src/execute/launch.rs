@@ -139,7 +139,7 @@ impl Launch {
         Self::with(record, sizes.enumerate().flat_map(|(index, bytes)| Field::words(index, bytes)))
     }
 
-    fn with(record: &LaunchRecord, fields: impl Iterator<Item = Field>) -> Self {
+    pub(super) fn with(record: &LaunchRecord, fields: impl Iterator<Item = Field>) -> Self {
         let known = |field: Field| field.value_in(record).map(|value| (field, Values { min: value, max: value }));
         Self { dimensions: Some(Dimensions::of(record)), arguments: fields.filter_map(known).collect() }
     }

@@ -13,7 +13,7 @@
 //! | `transactions`, `tally`, `census` | What one access needs, what one warp does, and what all do together |
 //! | `executor`, `paths` | Recorded launches, and the paths that their warps are checked against |
 //! | `itinerary` | The addresses of each warp in order, for a launch that no run made |
-//! | `replay` | The same instructions with all of memory known |
+//! | `replay` | A launch with all of memory known |
 
 mod acceleration;
 mod access;
@@ -28,7 +28,6 @@ mod executor;
 mod interpreter;
 mod itinerary;
 mod launch;
-mod memory;
 mod paths;
 mod plan;
 mod region;
@@ -45,10 +44,9 @@ pub use census::{Attendance, Census, Tiling};
 pub use executor::{Executed, Executor};
 pub use itinerary::{BlockClass, Itinerary, Leg, Visit, Walk};
 pub use launch::{Dimensions, Field, Launch, Values};
-pub use memory::Contents;
 pub use paths::{Mismatch, Paths, WarpPaths};
-pub use plan::{Extent, Plan};
-pub use replay::{Issued, Touch, replay};
+pub use plan::Plan;
+pub use replay::{Contents, Issued, Replayer, Touch};
 pub use tally::{Access, Executions, Tally};
 
 use crate::units::Pc;

@@ -3,12 +3,11 @@
 //! Most instructions only compute what is stored, and decide no path and no address. Those are left
 //! out, which also keeps them from pinning counters.
 
-use super::addresses::{Addresses, window};
+use super::addresses::Addresses;
 use super::state::KeptId;
 use super::{Field, Stop};
 use crate::analysis::{Dataflow, LoopId, Structure, timing_operands};
 use crate::cfg::{BlockId, Callee, FunctionId, InstructionId, Opcode, Operand, Owner, Register, Space, VariableId};
-use crate::units::DeviceAddress;
 use index_vec::IndexVec;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,15 +15,6 @@ use std::collections::BTreeSet;
 
 /// The largest parameter that CUDA allows.
 const PARAMETER_BYTES: u64 = 32 << 10;
-
-/// Which instructions are executed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
-    /// Those that can change a warp's time.
-    Timing,
-    /// All.
-    Everything,
-}
 
 /// Where a register is held.
 #[derive(Clone, Copy, Debug)]
@@ -65,19 +55,10 @@ enum Holder {
 
 impl<'s> Plan<'s> {
     /// Fails if the program hides some of the kernel's code.
-    pub fn new(structure: &'s Structure, kernel: FunctionId, extent: Extent) -> Result<Self, Stop> {
-        let functions = structure.program.reachable_from(kernel);
-        let flows = functions
-            .iter()
-            .map(|&function| Dataflow::new(&structure.program, function, function == kernel))
-            .collect_vec();
-        if flows.iter().any(|flow| !flow.complete) {
-            return Err(Stop::HiddenCode);
-        }
-        let (needed, read) = match extent {
-            Extent::Timing => slice(structure, &flows),
-            Extent::Everything => everything(&flows),
-        };
+    pub fn new(structure: &'s Structure, kernel: FunctionId) -> Result<Self, Stop> {
+        let flows = flows(structure, kernel)?;
+        let functions = flows.iter().map(|flow| flow.function).collect_vec();
+        let (needed, read) = slice(structure, &flows);
         let blocks =
             functions.iter().flat_map(|&function| structure.loops.order(structure.program.functions[function].blocks));
         let blocks = blocks.collect_vec();
@@ -89,7 +70,7 @@ impl<'s> Plan<'s> {
             kernel,
             addresses: Addresses::new(&structure.program, kernel, &functions),
             homes: FxHashMap::default(),
-            fields: fields(&flows[0], &needed),
+            fields: read_fields(&flows[0], |id| needed.contains(id)),
             kept: trips.len(),
             scratch: 0,
             needed,
@@ -103,13 +84,6 @@ impl<'s> Plan<'s> {
     /// The parts of the kernel's arguments that can change its time.
     pub fn fields(&self) -> impl Iterator<Item = Field> {
         self.fields.iter().copied()
-    }
-
-    /// The generic address at which a replay finds a variable.
-    pub fn address_of(&self, function: FunctionId, variable: VariableId) -> Option<DeviceAddress> {
-        let space = self.structure.program.functions[function].names.variables[variable].space?;
-        let space = if space == Space::Param { Space::Local } else { space };
-        Some(DeviceAddress(window(space) + self.addresses.of(function, variable)?))
     }
 
     fn find_homes(&mut self, flow: &Dataflow<'_>, read: &FxHashSet<Holder>) {
@@ -145,10 +119,11 @@ impl<'s> Plan<'s> {
     }
 }
 
-fn everything(flows: &[Dataflow<'_>]) -> (FxHashSet<InstructionId>, FxHashSet<Holder>) {
-    let registers =
-        flows.iter().flat_map(|flow| flow.writers.indices().map(|register| Holder::Register(flow.function, register)));
-    (flows.iter().flat_map(|flow| flow.instructions.iter()).collect(), registers.collect())
+/// The flows of a kernel and then of all that it calls, unless the program hides some of their code.
+pub(super) fn flows(structure: &Structure, kernel: FunctionId) -> Result<Vec<Dataflow<'_>>, Stop> {
+    let functions = structure.program.reachable_from(kernel).into_iter();
+    let flows = functions.map(|own| Dataflow::new(&structure.program, own, own == kernel));
+    flows.map(|flow| Some(flow).filter(|flow| flow.complete).ok_or(Stop::HiddenCode)).collect()
 }
 
 fn holder(flow: &Dataflow<'_>, operand: Operand) -> Option<Holder> {
@@ -218,8 +193,8 @@ fn slice(structure: &Structure, flows: &[Dataflow<'_>]) -> (FxHashSet<Instructio
     (needed, read)
 }
 
-/// The parts of a kernel's parameters that the `needed` instructions read.
-fn fields(flow: &Dataflow<'_>, needed: &FxHashSet<InstructionId>) -> BTreeSet<Field> {
+/// The parts of a kernel's parameters that some of its instructions read.
+pub(super) fn read_fields(flow: &Dataflow<'_>, is_needed: impl Fn(&InstructionId) -> bool) -> BTreeSet<Field> {
     let parameter = |operand: Operand| match operand {
         Operand::Variable(variable) => match flow.names().variables[variable] {
             ref own @ crate::cfg::Variable { owner: Owner::Caller(Some(index)), .. } => Some((index, own.bytes)),
@@ -228,7 +203,7 @@ fn fields(flow: &Dataflow<'_>, needed: &FxHashSet<InstructionId>) -> BTreeSet<Fi
         _ => None,
     };
     let mut fields = BTreeSet::new();
-    for operation in flow.instructions.iter().filter(|id| needed.contains(id)).map(|id| &flow[id]) {
+    for operation in flow.instructions.iter().filter(is_needed).map(|id| &flow[id]) {
         fields.extend(Field::loaded_by(operation, flow.names()));
         // Through its address, any part of a parameter can be read.
         for (index, bytes) in operation.sources().iter().filter_map(|&source| parameter(source)) {

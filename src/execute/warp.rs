@@ -90,7 +90,7 @@ impl Warp {
 
     fn start_block(&mut self, interpreter: &mut Interpreter<'_>, block: BlockId, mask: Mask) -> Result<(), Stop> {
         let structure = interpreter.plan.structure;
-        if let Some(id) = structure.loops.headed_by(block).filter(|_| interpreter.memory.is_none()) {
+        if let Some(id) = structure.loops.headed_by(block) {
             self.try_to_leap(interpreter, id, mask)?;
         }
         interpreter.enter(&mut self.state, block, mask, Certainty::Exact);

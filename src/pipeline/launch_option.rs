@@ -4,7 +4,7 @@ use super::launch_text::{LaunchText, size};
 use crate::analysis::Structure;
 use crate::bound::{ALL_OF_MEMORY, ArgumentRanges, Deployed, Evidence, argument_ranges, float_fields};
 use crate::cfg::FunctionId;
-use crate::execute::{Dimensions, Extent, Field, Itinerary, Launch, Plan};
+use crate::execute::{Dimensions, Field, Itinerary, Launch, Plan};
 use crate::profile::{Heap, Records};
 use crate::trace::{Argument, Buffer, HostCall, LaunchRecord, Memory, Pointer};
 use crate::units::{Bytes, DeviceAddress};
@@ -212,7 +212,7 @@ impl Template<'_> {
 
     /// The size of each buffer of a draft: as given, or else as recorded and at least what its accesses reach.
     fn sizes(&self, record: &LaunchRecord) -> Result<Vec<Bytes>, Cause> {
-        let itinerary = Plan::new(self.structure, self.kernel, Extent::Timing).and_then(|plan| {
+        let itinerary = Plan::new(self.structure, self.kernel).and_then(|plan| {
             let mut launch = Launch::new(&plan, record);
             launch.arguments.extend(self.ranges.iter().map(|(&field, range)| (field, range.values)));
             Itinerary::new(&plan, &launch)

@@ -4,7 +4,7 @@ use super::PipelineError;
 use crate::analysis::Structure;
 use crate::bound::Deployed;
 use crate::campaign::LaunchPlan;
-use crate::execute::{Extent, Launch, Plan};
+use crate::execute::{Launch, Plan};
 use crate::profile::{Copies, Heap, Profile, Sequence, Turn, uses_several_streams};
 use crate::report::PlanReport;
 use crate::trace::stored::check_stored_runs;
@@ -32,7 +32,7 @@ pub fn deploy(
         let HostCall::Launch(record) = call else { continue };
         let kernel = structure.program.functions.position(|function| function.name == record.kernel);
         let kernel = kernel.ok_or_else(|| PipelineError::Unplanned(record.kernel.clone()))?;
-        let timing = plans.entry(kernel).or_insert_with(|| Plan::new(structure, kernel, Extent::Timing));
+        let timing = plans.entry(kernel).or_insert_with(|| Plan::new(structure, kernel));
         let launch = timing.as_ref().map_or_else(|_| Launch::whole(record), |timing| Launch::new(timing, record));
         let buffers = heap.buffers_of(record);
         let index = *known.entry((kernel, launch, record.shared, earlier.is_empty())).or_insert_with(|| {

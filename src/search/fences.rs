@@ -3,7 +3,7 @@
 use crate::analysis::{Dataflow, Structure};
 use crate::bound::{Root, access_roots};
 use crate::cfg::{FunctionId, InstructionId, Space, VariableId};
-use crate::execute::{Plan, Touch};
+use crate::execute::{Replayer, Touch};
 use crate::profile::PointerArgument;
 use crate::trace::{Buffer, LaunchRecord};
 use itertools::Itertools;
@@ -24,7 +24,7 @@ fn extent(Buffer { address, bytes }: Buffer) -> Range<u64> {
 impl Fences {
     pub fn new(
         structure: &Structure,
-        plan: &Plan<'_>,
+        replayer: &Replayer<'_>,
         flows: &[Dataflow<'_>],
         record: &LaunchRecord,
         buffers: &[Buffer],
@@ -36,7 +36,7 @@ impl Fences {
         let variable = |function: FunctionId, id: VariableId| {
             let own = &structure.program.functions[function].names.variables[id];
             let bytes = own.bytes.or((own.space == Some(Space::Shared)).then_some(record.shared.0))?;
-            plan.address_of(function, id).map(|start| start.0..start.0.saturating_add(bytes))
+            replayer.address_of(function, id).map(|start| start.0..start.0.saturating_add(bytes))
         };
         let of_root = |root: &Root| match *root {
             Root::Argument(pointer) => behind(pointer),

@@ -164,19 +164,20 @@ impl<'a> Stopwatch<'a> {
     fn access(&mut self, id: InstructionId, sm: u64, touch: &Touch) -> u64 {
         let latencies = self.subject.machine.memory.latencies;
         let usage = self.behaviour.usage.entry(id).or_default();
-        usage.transactions += touch.transactions;
-        if touch.transactions > usage.most_transactions {
-            (usage.most_transactions, usage.stride) = (touch.transactions, stride(touch));
+        let transactions = touch.transactions();
+        usage.transactions += transactions;
+        if transactions > usage.most_transactions {
+            (usage.most_transactions, usage.stride) = (transactions, stride(touch));
         }
         let Some(&(space, _)) = touch.targets.first() else { return latencies.constant };
-        self.add(Resource::LoadStore { sm }, touch.transactions as f64);
+        self.add(Resource::LoadStore { sm }, transactions as f64);
         let latency = match space {
             Space::Global => self.global(id, sm, touch),
             Space::Shared => latencies.shared,
             Space::Local => latencies.l1,
             _ => latencies.constant,
         };
-        latency + touch.transactions
+        latency + transactions
     }
 
     fn global(&mut self, id: InstructionId, sm: u64, touch: &Touch) -> u64 {

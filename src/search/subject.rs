@@ -9,7 +9,7 @@ use crate::analysis::{Dataflow, Structure};
 use crate::bound::{Evidence, KernelBound};
 use crate::campaign::{Place, Segment};
 use crate::cfg::{FunctionId, InstructionId, Opcode, Owner, Space};
-use crate::execute::{Contents, Extent, Issued, Launch, Plan, Stop, Tally, replay};
+use crate::execute::{Contents, Issued, Launch, Replayer, Stop, Tally};
 use crate::machine::{Cache, Machine};
 use crate::profile::PointerArgument;
 use crate::trace::{Buffer, LaunchRecord};
@@ -80,7 +80,7 @@ pub struct Subject<'a> {
     pub(super) rules: Rules,
     /// What the application's own data does.
     pub(super) own: Behaviour,
-    plan: Plan<'a>,
+    replayer: Replayer<'a>,
     launch: Launch,
     fences: Fences,
     most_issues: u64,
@@ -104,12 +104,12 @@ impl<'a> Subject<'a> {
         segments: &[Segment],
     ) -> Result<Self, Rejection> {
         let (structure, machine) = (evidence.structure, evidence.profile.machine());
-        let plan = Plan::new(structure, kernel, Extent::Everything)?;
+        let replayer = Replayer::new(structure, kernel)?;
         let functions = structure.program.reachable_from(kernel).into_iter();
         let flows = functions.map(|id| Dataflow::new(&structure.program, id, id == kernel)).collect_vec();
         let (mut captured, mut areas) = (Contents::default(), Vec::new());
         for segment in segments {
-            let Some(area) = area(segment, &plan, &flows, record, bound) else { continue };
+            let Some(area) = area(segment, &replayer, &flows, record, bound) else { continue };
             captured.write(DeviceAddress(area.extent.start), &segment.bytes);
             areas.push(area);
         }
@@ -118,7 +118,7 @@ impl<'a> Subject<'a> {
             Place::Buffer(address) => Some(Buffer { address, bytes: own.size() }),
             Place::Variable(_) => None,
         });
-        let (launch, timings) = (Launch::new(&plan, record), evidence.profile.shapes.get(&(kernel, record.shape())));
+        let (launch, timings) = (replayer.launch(record), evidence.profile.shapes.get(&(kernel, record.shape())));
         let mut subject = Self {
             structure,
             l1: machine.memory.l1(record.shared).filter(|_| !machine.memory.skips_l1),
@@ -132,8 +132,8 @@ impl<'a> Subject<'a> {
             palette: Palette::default(),
             rules: Rules::default(),
             own: Behaviour::default(),
-            fences: Fences::new(structure, &plan, &flows, record, &buffers.collect_vec()),
-            plan,
+            fences: Fences::new(structure, &replayer, &flows, record, &buffers.collect_vec()),
+            replayer,
             launch,
             most_issues: OWN_ISSUES,
         };
@@ -200,7 +200,7 @@ impl<'a> Subject<'a> {
 
     /// Whether a launch is this one, in all that the kernel reads of its arguments.
     pub(super) fn is(&self, record: &LaunchRecord) -> bool {
-        Launch::new(&self.plan, record) == self.launch
+        self.replayer.launch(record) == self.launch
     }
 
     pub(super) fn area_at(&self, address: u64) -> Option<usize> {
@@ -229,7 +229,7 @@ impl<'a> Subject<'a> {
     fn run(&self, mut contents: Contents, mut watch: impl FnMut(Issued<'_>)) -> Result<Behaviour, Rejection> {
         let (mut stopwatch, mut rejection) = (Stopwatch::new(self), None);
         let mut headers = HeaderCounts::default();
-        let outcome = replay(&self.plan, &self.launch, &mut contents, self.most_issues, |issued| {
+        let outcome = self.replayer.replay(&self.launch, &mut contents, self.most_issues, |issued| {
             rejection = self.objection(issued, stopwatch.issues(), &mut headers);
             if rejection.is_some() {
                 return ControlFlow::Break(());
@@ -289,7 +289,7 @@ impl HeaderCounts {
 
 fn area(
     segment: &Segment,
-    plan: &Plan<'_>,
+    replayer: &Replayer<'_>,
     flows: &[Dataflow<'_>],
     record: &LaunchRecord,
     bound: &KernelBound,
@@ -307,7 +307,7 @@ fn area(
         Place::Variable(name) => {
             let named = |flow: &Dataflow<'_>| {
                 let id = flow.names().variables.position(|own| own.owner == Owner::Module && own.name == *name)?;
-                plan.address_of(flow.function, id)
+                replayer.address_of(flow.function, id)
             };
             (flows.iter().find_map(named)?, None)
         }

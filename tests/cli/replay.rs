@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use wcet::analysis::Structure;
 use wcet::cfg::Program;
-use wcet::execute::{Contents, Extent, Issued, Launch, Plan, replay};
+use wcet::execute::{Contents, Issued, Replayer};
 use wcet::trace::{Batch, HostCall, Mark, Memory, Reading, Source};
 use wcet::units::Pc;
 
@@ -50,12 +50,12 @@ fn replayed(structure: &Structure, calls: &[HostCall], mut uploads: &[u8]) -> Wa
             HostCall::Launch(record) => {
                 launches += 1;
                 let kernel = structure.program.functions.position(|own| own.name == record.kernel).unwrap();
-                let plan = Plan::new(structure, kernel, Extent::Everything).unwrap();
+                let replayer = Replayer::new(structure, kernel).unwrap();
                 let note = |Issued { warp, id, .. }: Issued<'_>| {
                     warps.entry((launches, warp)).or_default().push(structure.program.instructions[id].pc);
                     ControlFlow::Continue(())
                 };
-                replay(&plan, &Launch::new(&plan, record), &mut contents, 1 << 20, note).unwrap();
+                replayer.replay(&replayer.launch(record), &mut contents, 1 << 20, note).unwrap();
             }
             _ => {}
         }

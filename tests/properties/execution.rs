@@ -7,13 +7,17 @@ use proptest::test_runner::{Config, RngSeed};
 use std::collections::BTreeMap;
 use wcet::analysis::{Dataflow, Structure, prove_trips};
 use wcet::cfg::{FunctionId, InstructionId, Program, ProgramFile};
-use wcet::execute::{Contents, Dimensions, Extent, Field, Launch, Plan, Stop, Tally, Values, execute, replay};
+use wcet::execute::{Contents, Dimensions, Field, Launch, Plan, Replayer, Stop, Tally, Values, execute};
 use wcet::units::{Bytes, DeviceAddress};
 
 const BUFFER: u64 = 0xc000_0000;
 const KERNEL: FunctionId = FunctionId::from_raw_unchecked(1);
 /// A kernel whose warps issue more than this is not tried.
 const FUEL: u64 = 20_000;
+
+/// The most of each access.
+type Transactions = BTreeMap<InstructionId, u64>;
+type Known = (Tally, Transactions);
 
 #[derive(Clone, Debug)]
 struct Case {
@@ -51,24 +55,28 @@ impl Case {
     }
 
     /// Each warp's instructions, and the most that any did.
-    fn replayed(&self, structure: &Structure, buffer: &[i32]) -> Option<(BTreeMap<u64, Vec<InstructionId>>, Tally)> {
-        let plan = Plan::new(structure, KERNEL, Extent::Everything).unwrap();
+    fn replayed(&self, structure: &Structure, buffer: &[i32]) -> Option<(BTreeMap<u64, Vec<InstructionId>>, Known)> {
+        let (replayer, mut transactions) = (Replayer::new(structure, KERNEL).unwrap(), Transactions::new());
         let (mut contents, mut warps) = (Contents::default(), BTreeMap::<_, Vec<_>>::new());
         contents.write(
             DeviceAddress(BUFFER),
             &buffer.iter().cycle().take(WORDS).flat_map(|word| word.to_le_bytes()).collect_vec(),
         );
-        match replay(&plan, &self.launch(false), &mut contents, FUEL, |issued| {
+        match replayer.replay(&self.launch(false), &mut contents, FUEL, |issued| {
             warps.entry(issued.warp).or_default().push(issued.id);
+            if !issued.touch.targets.is_empty() {
+                let most = transactions.entry(issued.id).or_default();
+                *most = issued.touch.transactions().max(*most);
+            }
             std::ops::ControlFlow::Continue(())
         }) {
             Err(Stop::TooLong) => None,
-            tally => Some((warps, tally.unwrap())),
+            tally => Some((warps, (tally.unwrap(), transactions))),
         }
     }
 }
 
-fn assert_covers(unknown: &Tally, known: &Tally, what: &str) {
+fn assert_covers(unknown: &Tally, (known, transactions): &Known, what: &str) {
     for (block, own) in &known.blocks {
         assert!(
             unknown.blocks.get(block).is_some_and(|all| all.can_reach(own.certain)),
@@ -84,11 +92,8 @@ fn assert_covers(unknown: &Tally, known: &Tally, what: &str) {
             "{what}: {id:?} has {trips:?} trips"
         );
     }
-    for (id, own) in &known.accesses {
-        assert!(
-            unknown.accesses.get(id).is_some_and(|most| most.transactions >= own.transactions),
-            "{what}: {id:?} has {own:?}"
-        );
+    for (id, own) in transactions {
+        assert!(unknown.accesses.get(id).is_some_and(|most| most.transactions >= *own), "{what}: {id:?} has {own:?}");
     }
 }
 
@@ -99,7 +104,7 @@ fn check(case: &Case) {
     else {
         return;
     };
-    let (program, plan) = (&structure.program, Plan::new(&structure, KERNEL, Extent::Timing).unwrap());
+    let (program, plan) = (&structure.program, Plan::new(&structure, KERNEL).unwrap());
 
     let exact = execute(&plan, &case.launch(false)).unwrap();
     assert_covers(&exact.tally, &known, "data unknown");
@@ -114,8 +119,8 @@ fn check(case: &Case) {
     }
     if !exact.tally.depends_on_data {
         // Sectors are those of the worst alignment that a stride allows, which a small grid may lack.
-        let paths = Tally { accesses: known.accesses.clone(), census: known.census.clone(), ..exact.tally.clone() };
-        assert_eq!(paths, known, "data has no say, so nothing is left open");
+        let paths = Tally { accesses: Default::default(), census: Default::default(), ..exact.tally.clone() };
+        assert_eq!(paths, known.0, "data has no say, so nothing is left open");
     }
     if !exact.tally.depends_on_data || structure.dependence(KERNEL).is_regular() {
         assert!((&warps, &known) == (&other.0, &other.1), "a regular kernel does the same for other data");
@@ -135,7 +140,7 @@ fn check(case: &Case) {
     };
     flow.arguments = flow.instructions.iter().filter_map(loaded).collect();
     for (&id, &trips) in
-        known.trips.iter().filter(|(id, _)| program.blocks[structure.loops.all[**id].header].function == KERNEL)
+        known.0.trips.iter().filter(|(id, _)| program.blocks[structure.loops.all[**id].header].function == KERNEL)
     {
         assert!(
             prove_trips(&structure, &flow, id).is_none_or(|proof| Some(proof.max) >= trips),

@@ -1,16 +1,17 @@
 //! The contents of a GPU's memory, for an execution in which all values are known.
 
-use super::addresses::window;
-use super::arithmetic::integer;
-use super::value::ones;
-use crate::cfg::{Kind, Modifier, Operation, Space, Type};
+use super::registers::Lanes;
+use crate::cfg::{Kind, Modifier, Operation, Type};
+use crate::execute::arithmetic::integer;
+use crate::execute::state::{Mask, lanes};
+use crate::execute::value::ones;
 use crate::units::DeviceAddress;
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
 const PAGE_BYTES: u64 = 4096;
+static ZERO_PAGE: [u8; PAGE_BYTES as usize] = [0; PAGE_BYTES as usize];
 
 /// Bytes by address. Those that were never written are 0. A clone shares the pages that it does not write.
 #[derive(Clone, Debug, Default)]
@@ -31,9 +32,8 @@ impl Contents {
     /// Writes bytes from an address on.
     pub fn write(&mut self, address: DeviceAddress, mut bytes: &[u8]) {
         for (number, part) in pages(address, bytes.len()) {
-            let page = self.0.entry(number).or_insert_with(|| Arc::new([0; PAGE_BYTES as usize]));
             let (first, rest) = bytes.split_at(part.len());
-            Arc::make_mut(page)[part].copy_from_slice(first);
+            self.page_mut(number)[part].copy_from_slice(first);
             bytes = rest;
         }
     }
@@ -56,28 +56,47 @@ impl Contents {
         self.read(address, &mut number[..bytes as usize]);
         u64::from_le_bytes(number)
     }
-}
 
-/// The memory that one thread block sees.
-#[derive(Clone, Copy)]
-pub struct BlockMemory<'a> {
-    pub global: &'a RefCell<Contents>,
-    pub shared: &'a RefCell<Contents>,
-}
-
-impl BlockMemory<'_> {
-    fn of(&self, space: Space) -> &RefCell<Contents> {
-        if space == Space::Shared { self.shared } else { self.global }
+    /// The eight bytes from each lane's address on. Neighbouring lanes mostly go to one page, which is looked up once.
+    pub(super) fn gather(&self, addresses: &Lanes, mask: Mask, numbers: &mut Lanes) {
+        let (mut number, mut page) = (u64::MAX, &[][..]);
+        for lane in lanes(mask) {
+            let address = addresses[lane];
+            if address / PAGE_BYTES != number {
+                number = address / PAGE_BYTES;
+                page = self.0.get(&number).map_or(&ZERO_PAGE, |page| &**page);
+            }
+            numbers[lane] = match page[(address % PAGE_BYTES) as usize..].first_chunk() {
+                Some(&bytes) => u64::from_le_bytes(bytes),
+                None => self.number(DeviceAddress(address), 8),
+            };
+        }
     }
 
-    pub fn load(&self, space: Space, address: u64, bytes: u64) -> u64 {
-        self.of(space).borrow().number(DeviceAddress(window(space) + address), bytes)
+    /// Writes the lowest `bytes` of each lane's number, one lane after another.
+    pub(super) fn scatter(&mut self, addresses: &Lanes, mask: Mask, numbers: &Lanes, bytes: usize) {
+        let mut left = lanes(mask).peekable();
+        while let Some(&first) = left.peek() {
+            let number = addresses[first] / PAGE_BYTES;
+            let page = self.page_mut(number);
+            let start = |lane: usize| addresses[lane].wrapping_sub(number * PAGE_BYTES);
+            let fits = |&lane: &usize| start(lane) <= PAGE_BYTES - bytes as u64;
+            while let Some(lane) = left.next_if(fits) {
+                let (place, number) = (&mut page[start(lane) as usize..], numbers[lane].to_le_bytes());
+                match bytes {
+                    // A length that the compiler knows takes one instruction.
+                    4 => place[..4].copy_from_slice(&number[..4]),
+                    _ => place[..bytes].copy_from_slice(&number[..bytes]),
+                }
+            }
+            if let Some(lane) = left.next_if_eq(&first) {
+                self.write(DeviceAddress(addresses[lane]), &numbers[lane].to_le_bytes()[..bytes]);
+            }
+        }
     }
 
-    pub fn store(&self, space: Space, address: u64, bytes: u64, number: u64) {
-        self.of(space)
-            .borrow_mut()
-            .write(DeviceAddress(window(space) + address), &number.to_le_bytes()[..bytes as usize]);
+    fn page_mut(&mut self, number: u64) -> &mut [u8; PAGE_BYTES as usize] {
+        Arc::make_mut(self.0.entry(number).or_insert_with(|| Arc::new(ZERO_PAGE)))
     }
 }
 
