@@ -1,4 +1,4 @@
-//! Dropping the scheduler trace's records before they are formatted. Of some seventy for each issue, `wcet` reads two.
+//! Dropping the scheduler trace's records before they are formatted. Of dozens for each issue, `wcet` reads two.
 //!
 //! The simulator prints a record with two calls on one thread: [`PREFIX`], and then a body. Both are held back. When
 //! a body says that a warp has issued, it is printed together with the record that named the instruction, as the

@@ -1,5 +1,5 @@
 //! `cargo bench`: makes seeded inputs, runs each speed target through the command line, and prints
-//! the table of `docs/performance.md`. Arguments select groups of rows by name.
+//! the figures of `docs/performance.md`. Arguments select groups of rows by name.
 //!
 //! `WCET_BENCH_SEED` picks other inputs, and `WCET_BENCH_KEEP` names a folder that keeps them.
 
