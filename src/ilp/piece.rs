@@ -100,7 +100,8 @@ impl Piece {
         let constraints: Vec<&Constraint> = self.constraints.iter().collect();
         let mut multipliers = vec![0; constraints.len()];
         let costs = self.reduced_costs(&constraints, &multipliers)?;
-        let Suggestion { values, duals } = self.relaxation(&constraints, &multipliers, &costs, 1.0).from_inside()?;
+        let Suggestion { values, duals } =
+            self.relaxation(&constraints, &multipliers, &costs, 1.0).by_interior_point()?;
         let values = round(&values);
         let worth = self.worth(&values)?;
         add_duals(&mut multipliers, &duals, &constraints, 1.0);

@@ -44,7 +44,7 @@ impl Relaxation {
         self.solve(good_lp::microlp, |_| ())
     }
 
-    pub fn from_inside(&self) -> Option<Suggestion> {
+    pub fn by_interior_point(&self) -> Option<Suggestion> {
         let mut found = self.solve(good_lp::clarabel, |problem| {
             problem.settings().tol_gap_rel(TOLERANCE).iterative_refinement_enable(false);
         })?;
