@@ -149,8 +149,9 @@ impl State {
     /// Changes each value of some lanes that a counter moves.
     pub fn change_moving(&mut self, mask: Mask, mut change: impl FnMut(Value) -> Value) {
         for own in self.kept.iter_mut().chain(self.cells.values_mut()) {
-            for lane in lanes(mask) {
-                let value = if own[lane].moves() { change(own[lane]) } else { own[lane] };
+            let moving: Mask = (0..).zip(own.iter()).map(|(lane, value)| Mask::from(value.moves()) << lane).sum();
+            for lane in lanes(mask & moving) {
+                let value = change(own[lane]);
                 if value != own[lane] {
                     Rc::make_mut(own)[lane] = value;
                 }
